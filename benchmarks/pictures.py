@@ -1,0 +1,92 @@
+"""Builds the folders of pictures that the other benchmarks read, from Debian 12 packages.
+
+    pretraining  what the small base models learn from, unmarked
+    tuning       Wesnoth campaign art: the mark's constants were chosen on it
+    portraits    wesnoth-1.16-data portraits: the reported diffusion runs
+    held-out     paintings, photographs and flat illustration that no training or tuning saw
+
+Usage: python -m benchmarks.pictures [NAME...]
+"""
+
+import random
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from coprguard_cli import storage
+from coprguard_cli.training import corpus
+
+CAMPAIGNS = ("httt", "utbs", "trow", "did", "sota", "dw")
+Named = Iterator[tuple[str, Image.Image]]
+
+
+def on_white(path: Path) -> Image.Image:
+    image = Image.open(path).convert("RGBA")
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+
+
+def pick(paths: list[Path], count: int) -> list[Path]:
+    return random.Random(0).sample(paths, min(count, len(paths)))
+
+
+def wesnoth(packages: tuple[str, ...], kind: str) -> list[Path]:
+    paths = [p for name in packages for p in corpus.package_pictures(f"wesnoth-1.16-{name}")]
+    return list({p.name: p for p in paths if kind in p.parts and "l10n" not in p.parts}.values())
+
+
+def pretraining() -> Named:
+    chance = random.Random(0)
+    sources = [(path, 3) for path in corpus.wallpapers() + wesnoth(CAMPAIGNS, "story")]
+    for index, (path, crops) in enumerate(sources + [(p, 1) for p in pick(corpus.clip_art(), 60)]):
+        image = on_white(path)
+        for crop in range(crops):
+            side = int(min(image.size) * chance.uniform(0.35, 0.7))
+            x, y = (chance.randint(0, length - side) for length in image.size)
+            part = image.resize((256, 256), Image.Resampling.LANCZOS, (x, y, x + side, y + side))
+            if np.abs(np.diff(np.asarray(part, np.float32), axis=0)).mean() > 1.5:
+                yield f"{index}-{crop}", part
+
+
+def tuning() -> Named:
+    for path in pick(wesnoth(CAMPAIGNS, "portraits"), 48) + pick(wesnoth(CAMPAIGNS, "story"), 16):
+        yield path.stem, on_white(path)
+
+
+def portraits() -> Named:
+    for path in pick(wesnoth(("data",), "portraits"), 60):
+        yield path.stem, on_white(path)
+
+
+def held_out() -> Named:
+    paintings = pick(wesnoth(("data",), "portraits"), 45) + wesnoth(("data",), "story")
+    lomiri = ("lomiri-wallpapers-16.04", "lomiri-wallpapers-20.04")
+    photographs = [path for name in lomiri for path in corpus.package_pictures(name)]
+    flat = pick(corpus.clip_art(held_out=True), 20)
+    for kind, paths in [("painting", paintings), ("photograph", photographs), ("flat", flat)]:
+        for path in paths:
+            image = on_white(path)
+            small = max(image.size) <= 2048
+            yield f"{kind}-{path.stem}", image if small else ImageOps.contain(image, (2048, 2048))
+
+
+SETS = {"pretraining": pretraining, "tuning": tuning, "portraits": portraits, "held-out": held_out}
+
+
+def folder(name: str) -> Path:
+    target = storage.cache() / "pictures" / name
+    if not target.exists():
+        partial = target.with_suffix(".partial")
+        partial.mkdir(parents=True, exist_ok=True)
+        for stem, image in SETS[name]():
+            image.info.clear()
+            image.save(partial / f"{stem}.png", compress_level=1)
+        partial.rename(target)
+    return target
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or SETS:
+        print(folder(name), len(list(folder(name).iterdir())))

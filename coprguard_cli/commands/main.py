@@ -1,0 +1,93 @@
+"""The entry point, which turns every expected failure into one sentence."""
+
+import io
+import os
+import sys
+import warnings
+from typing import Annotated, NoReturn
+
+import typer
+
+from coprguard_cli import __version__
+from coprguard_cli.choices import THRESHOLD_HELP
+from coprguard_cli.commands import (
+    audit,
+    calibrate,
+    doctor,
+    key,
+    protect,
+    spectrum,
+    terminal,
+    train,
+    verify,
+)
+from coprguard_cli.errors import CoprGuardError, UsageError
+
+app = typer.Typer(
+    name="coprguard",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # its tracebacks can print variables, and so keys
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    protect.protect,
+    audit.audit,
+    calibrate.calibrate,
+    verify.verify,
+    spectrum.spectrum,
+    doctor.doctor,
+):
+    app.command(short_help=(command.__doc__ or "").splitlines()[0])(command)
+app.add_typer(key.app, name="key")
+app.add_typer(train.app, name="train")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"coprguard {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Put an invisible, personal mark on your pictures, and find out later whether an image
+    generator was trained on them. Start with: coprguard protect ./art
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a console may lack a name's letters
+    warnings.filterwarnings("ignore", module="PIL")  # about metadata, which the summary covers
+    if "train" not in sys.argv[1:2]:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each file has a thread of its own
+        os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    try:
+        _check_threshold(sys.argv[1:])
+        app(prog_name="coprguard")
+    except CoprGuardError as error:
+        _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        _fail(f"{error.strerror}: {error.filename}" if error.filename else str(error), 1)
+
+
+def _check_threshold(arguments: list[str]) -> None:
+    """The parser's own message for a missing value does not say what to pass."""
+    if arguments[:1] == ["audit"] and "--threshold" in arguments:
+        try:
+            float(arguments[arguments.index("--threshold") + 1])
+        except (IndexError, ValueError):
+            raise UsageError(f"--threshold needs a number. {THRESHOLD_HELP}") from None
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    terminal.say(message, "red", errors=True)
+    if "--json" in sys.argv:
+        terminal.print_json({"error": message})
+    sys.exit(status)

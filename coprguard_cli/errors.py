@@ -1,0 +1,13 @@
+"""Failures that are told to the user in a sentence."""
+
+
+class CoprGuardError(Exception):
+    """A job or a file failed. The message names the cause and what to do."""
+
+
+class UsageError(CoprGuardError):
+    """The request itself is wrong, so trying it again cannot help."""
+
+
+class UnsuitableError(CoprGuardError):
+    """The file is sound, but is not something that can carry or show a mark."""

@@ -1,0 +1,1 @@
+"""Keys, statistics and records: all that turns readings of images into a verdict."""

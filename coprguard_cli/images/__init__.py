@@ -1,0 +1,1 @@
+"""Finds, reads and writes pictures, with their metadata."""

@@ -1,0 +1,98 @@
+"""A picture as it is displayed: upright, in RGB, over white."""
+
+import io
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from coprguard_cli.errors import UnsuitableError
+from coprguard_cli.images.picture import CMYK, GREY, Picture, Pixels
+
+VIEW_SIDE = 384
+"""Short side of the view, from which the mark is made and read."""
+# For each EXIF orientation: whether to transpose, then the step down and the step across.
+TURNS = {
+    2: (False, 1, -1), 3: (False, -1, -1), 4: (False, -1, 1),
+    5: (True, 1, 1), 6: (True, 1, -1), 7: (True, -1, -1), 8: (True, -1, 1),
+}
+INVERSE = {6: 8, 8: 6}
+
+
+def upright(pixels: Pixels, orientation: int) -> Pixels:
+    transposed, down, across = TURNS.get(orientation, (False, 1, 1))
+    return np.ascontiguousarray((pixels.swapaxes(0, 1) if transposed else pixels)[::down, ::across])
+
+
+def as_stored(pixels: Pixels, orientation: int) -> Pixels:
+    return upright(pixels, INVERSE.get(orientation, orientation))
+
+
+def view(picture: Picture, side: int | None = VIEW_SIDE) -> Pixels:
+    """8-bit RGB whose short side is at most `side`."""
+    colour = picture.colour
+    if picture.alpha is not None and picture.alpha.min() < picture.white:
+        colour = over_paper(picture)
+    colour = to_eight_bits(shrink(colour, side) if side else colour)
+    if picture.channels == CMYK:
+        colour = cmyk_to_rgb(colour, picture.metadata.profile)
+    elif picture.channels == GREY:
+        colour = cv2.cvtColor(colour, cv2.COLOR_GRAY2RGB)
+    return upright(colour, picture.orientation)
+
+
+def over_paper(picture: Picture) -> Pixels:
+    if picture.alpha is None:
+        return picture.colour
+    inks = picture.colour if picture.channels == CMYK else ~picture.colour
+    cover = cv2.merge([picture.alpha] * picture.channels)
+    cv2.multiply(inks, cover, cover, 1 / picture.white)
+    shown = np.atleast_3d(cover)
+    return shown if picture.channels == CMYK else np.invert(shown, out=shown)
+
+
+def shrink(pixels: Pixels, side: int) -> Pixels:
+    """To a short side of at most `side`, by averaging. Halving comes first, as it is far faster."""
+    height, width = pixels.shape[:2]
+    scale = side / min(height, width)
+    if scale >= 1:
+        return pixels
+    while min(pixels.shape[:2]) >= 2 * side:
+        rows, columns = pixels.shape[0] // 2, pixels.shape[1] // 2
+        even = pixels[: 2 * rows, : 2 * columns]
+        pixels = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
+    size = round(width * scale), round(height * scale)
+    return np.atleast_3d(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+
+
+def to_eight_bits(pixels: Pixels) -> Pixels:
+    if pixels.dtype == np.uint8:
+        return pixels
+    return np.atleast_3d(cv2.convertScaleAbs(pixels, alpha=1 / 257))
+
+
+def cmyk_to_rgb(inks: Pixels, profile: bytes | None) -> Pixels:
+    """8-bit inks to sRGB, through the profile where there is a usable one."""
+    from PIL import ImageCms
+
+    image = Image.frombytes("CMYK", (inks.shape[1], inks.shape[0]), inks.tobytes())
+    try:
+        source, screen = io.BytesIO(profile or b""), ImageCms.createProfile("sRGB")
+        shown = ImageCms.profileToProfile(image, source, screen, outputMode="RGB")
+    except ImageCms.PyCMSError:
+        shown = image.convert("RGB")
+    return np.array(shown)
+
+
+def check_content(picture: Picture, seen: Pixels) -> None:
+    """Refuse pictures that have no room for a mark. `seen` is the picture's view."""
+    if max(cv2.meanStdDev(seen)[1].ravel()) < 0.5:
+        raise UnsuitableError("blank, so there is nothing to mark; leave it out")
+    rows = picture.colour[:: len(picture.colour) // 32]
+    edges = np.flatnonzero((rows[:, 1:] != rows[:, :-1]).any(axis=(0, 2)))
+    on_grid = len(edges) >= 16 and np.gcd.reduce(np.diff(edges)) > 1
+    if on_grid and len(np.unique(rows.reshape(-1, picture.channels), axis=0)) <= 256:
+        raise UnsuitableError(
+            "pixel art, whose exact palette a mark would break; to protect it anyway, "
+            "make a smoothed copy with --max-size"
+        )

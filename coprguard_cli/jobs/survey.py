@@ -1,0 +1,116 @@
+"""Reads a set of images once, and weighs it against a key. Audit, calibrate and verify share it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coprguard_cli.errors import CoprGuardError
+from coprguard_cli.evidence import copies, picking, statistics
+from coprguard_cli.evidence.keys import Seed
+from coprguard_cli.evidence.statistics import Finding, Pool
+from coprguard_cli.images import batch, find
+from coprguard_cli.images.picture import Pixels
+from coprguard_cli.mark.extract import extract
+from coprguard_cli.mark.layers import Layers, Reading
+from coprguard_cli.mark.networks import Networks
+from coprguard_cli.progress import Progress
+
+CopyFinder = Callable[[str, Pixels], str | None]
+"""From an image's hash and thumbnail to the name of the original that it copies."""
+
+
+@dataclass(frozen=True, slots=True)
+class Surveyed:
+    name: str
+    path: Path
+    sha256: str
+    scores: NDArray[np.float64]
+    """For each key."""
+    traits: picking.Traits
+    copy_of: str | None
+
+
+@dataclass
+class Survey:
+    """Holds under a kilobyte for each image."""
+
+    entries: list[Surveyed | batch.Unread] = field(default_factory=list)
+    copies: Pool = field(default_factory=Pool)
+    others: Pool = field(default_factory=Pool)
+
+    @property
+    def images(self) -> list[Surveyed]:
+        return [entry for entry in self.entries if isinstance(entry, Surveyed)]
+
+    @property
+    def unread(self) -> list[batch.Unread]:
+        return [entry for entry in self.entries if isinstance(entry, batch.Unread)]
+
+    @property
+    def subject(self) -> Literal["images", "copies"]:
+        """Copies say nothing about training, so they count only when there is nothing else."""
+        return "images" if self.others.count else "copies"
+
+    def pooled(self) -> Reading:
+        return (self.others if self.others.count else self.copies).mean()
+
+
+def stacked(seeds: Iterable[Seed]) -> Layers:
+    """A row of signs for each seed."""
+    return Layers(*map(np.array, zip(*(seed.signs() for seed in seeds), strict=True)))
+
+
+def survey(
+    paths: find.PathLike | Iterable[find.PathLike],
+    seeds: list[Seed],
+    networks: Networks,
+    progress: Progress,
+    find_copy: CopyFinder = lambda digest, thumbnail: None,
+) -> Survey:
+    signs = stacked(seeds)
+
+    def study(image: batch.Seen) -> tuple[Reading, Surveyed]:
+        reading, small = extract(networks, image.view), copies.thumbnail(image.view)
+        scores = statistics.score(statistics.z_scores(reading, signs))
+        traits, original = picking.traits(small, reading.signature), find_copy(image.sha256, small)
+        return reading, Surveyed(image.name, image.path, image.sha256, scores, traits, original)
+
+    result = Survey()
+    for outcome in batch.each_image(paths, study, progress, "Reading"):
+        if isinstance(outcome, batch.Unread):
+            result.entries.append(outcome)
+        else:
+            reading, entry = outcome
+            (result.others if entry.copy_of is None else result.copies).add(reading)
+            result.entries.append(entry)
+    if not result.images:
+        raise CoprGuardError(batch.nothing_readable(result.unread))
+    return result
+
+
+@dataclass(frozen=True)
+class Weighing:
+    alone: Finding
+    less_baseline: Finding | None
+
+    @property
+    def best(self) -> Finding:
+        return min(self.alone, self.less_baseline or self.alone, key=lambda found: found.p_value)
+
+
+def weigh(suspects: Survey, baseline: Survey | None, seed: Seed, keys: int) -> Weighing:
+    """`keys` is how many were tried. Trying with and without a baseline is paid for too."""
+    signs, pooled = seed.signs(), suspects.pooled()
+    if baseline is None:
+        return Weighing(statistics.judge(pooled, signs, keys), None)
+    if statistics.leans_on_key(baseline.pooled(), signs):
+        raise CoprGuardError(
+            "The baseline is refused, as it correlates with your key itself: use fresh images "
+            "from a model that never saw your marked pictures, or leave --baseline out."
+        )
+    less = statistics.less(pooled, baseline.pooled())
+    return Weighing(*(statistics.judge(reading, signs, 2 * keys) for reading in (pooled, less)))

@@ -1,0 +1,1 @@
+"""Makes and reads the mark."""

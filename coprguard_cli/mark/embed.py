@@ -1,0 +1,134 @@
+"""Works out the mark on a small view, and adds it to the full picture."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from coprguard_cli.choices import Strength
+from coprguard_cli.images import display
+from coprguard_cli.images.picture import CMYK, GREY, Picture, Pixels
+from coprguard_cli.mark import canvas, visibility
+from coprguard_cli.mark.extract import extract
+from coprguard_cli.mark.layers import WATERMARK_SIDE, Layers, Vector
+from coprguard_cli.mark.networks import Networks
+
+GAIN: dict[Strength, float] = {"subtle": 0.7, "standard": 1.0, "strong": 1.4}
+# Amplitudes are in 8-bit levels, at the standard strength, where there is full room.
+PICTURE_AMPLITUDE = 1.1
+CHROMA_AMPLITUDE = 0.55
+LUMA_AMPLITUDE = 0.2, 0.8
+"""In colour, and in grey, where luma must carry the whole signature."""
+LEAST_PSNR = 40.0, 39.0
+"""Likewise. Busy pictures reach this; soft ones stop well short of it."""
+BOOSTS = 1.0, 1.7, 2.8, 4.5
+CLEAR = 0.55
+"""The cosine at which a signature needs no further boost."""
+FLAT_ROOM = 0.3
+STEP = 0.25
+"""Levels in one unit of the change once it is packed into bytes, which resize fastest."""
+TO_RGB = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]).T / np.sqrt([3, 2, 6])
+BAND_PIXELS = 2**17
+
+
+class Draft(NamedTuple):
+    """The two layers, masked, as changes to the view in levels."""
+
+    signature: Vector
+    """RGB."""
+    picture: Vector
+    """Added to all three channels alike."""
+    pattern: Vector
+    """The picture layer before masking, with an rms of 1."""
+    most: float
+    """The largest rms that the whole change may have."""
+
+
+def embed(
+    networks: Networks, picture: Picture, view: Pixels, signs: Layers, strength: Strength
+) -> float:
+    """Mark the picture's own samples in place, and return the PSNR.
+
+    Flat colour is left alone, except that the strong mark moves the fills of flat art by one level.
+    """
+    allowed, masks = visibility.allowed(picture, STEP), visibility.masks(view)
+    movable = display.shrink(cv2.compare(allowed, 0, cv2.CMP_GT), display.VIEW_SIDE)
+    cover = _in_rgb(display.upright(movable, picture.orientation) / np.float32(255))
+    draft, peak = _draft(networks, view, masks, signs), _in_rgb(masks.peak)
+
+    # Soft and flat pictures use little of the budget, and get more until their signature is clear.
+    for boost in BOOSTS:
+        hidden = draft.picture * (math.sqrt(boost) + 2 * (boost - 1) * masks.hardness)
+        change = cv2.max(cv2.min(draft.signature * boost + _in_rgb(hidden), peak), -peak)
+        applied = change * cover
+        size = math.sqrt(float(np.vdot(change, applied)) / change.size)
+        if size >= draft.most or _clarity(networks, view, applied, signs) >= CLEAR:
+            break
+    change *= GAIN[strength] * min(1.0, draft.most / (size + 1e-6))
+    if strength == "strong" and masks.room.mean() < FLAT_ROOM:
+        change += _in_rgb(np.clip(2 * draft.pattern, -1, 1) * (1 - masks.room))
+        np.maximum(allowed, round(1 / STEP), out=allowed)
+    return _add(picture, change, allowed)
+
+
+def _draft(networks: Networks, view: Pixels, masks: visibility.Masks, signs: Layers) -> Draft:
+    watermark = signs.picture.reshape(1, 1, WATERMARK_SIDE, WATERMARK_SIDE)
+    tiles, frames = networks.embed(
+        canvas.tiles(view), signs.signature, canvas.frame(view), watermark
+    )
+    colour_room = masks.room * masks.colour
+    greyness = 1 - (_rms(colour_room) / (_rms(masks.room) + 1e-6)) ** 2
+
+    def between(colour_and_grey: tuple[float, float]) -> float:
+        return float(np.interp(greyness, (0.3, 1), colour_and_grey))
+
+    colour_room *= CHROMA_AMPLITUDE
+    amplitudes = cv2.merge([masks.room * between(LUMA_AMPLITUDE), colour_room, colour_room])
+    signature = cv2.transform(canvas.join(tiles, view) * amplitudes, TO_RGB)
+
+    pattern, room = np.zeros_like(masks.room), canvas.centre(masks.room)
+    square = canvas.resized(frames[0, 0] / (_rms(frames[0, 0]) + 1e-6), (len(room), len(room)))
+    canvas.centre(pattern)[:] = square
+    scale = PICTURE_AMPLITUDE * (1 + 0.3 * greyness) * _rms(room) / (_rms(square * room) + 1e-6)
+    most = 255 * 10 ** (-between(LEAST_PSNR) / 20)
+    return Draft(np.asarray(signature, np.float32), pattern * masks.room * scale, pattern, most)
+
+
+def _in_rgb(plane: Pixels) -> Pixels:
+    return cv2.cvtColor(plane, cv2.COLOR_GRAY2RGB)
+
+
+def _clarity(networks: Networks, view: Pixels, change: Pixels, signs: Layers) -> float:
+    found = extract(networks, cv2.add(view, change, dtype=cv2.CV_8U)).signature
+    return float(found @ signs.signature / (np.linalg.norm(found) + 1e-9) / math.sqrt(len(found)))
+
+
+def _add(picture: Picture, change: Pixels, allowed: Pixels) -> float:
+    if picture.channels == GREY:
+        change = change[..., 1:2]
+    elif picture.channels == CMYK:
+        change = np.dstack([-change, np.zeros_like(change[..., 0])])
+    packed = np.clip(change / STEP + 128.5, 0, 255).astype(np.uint8)
+    height, width, channels = picture.colour.shape
+    full = cv2.resize(display.as_stored(packed, picture.orientation), (width, height))
+
+    scale, error = STEP * picture.white / 255, 0.0
+    kind = cv2.CV_8U if picture.white == 255 else cv2.CV_16U
+    rows = max(1, BAND_PIXELS // width)  # bands stay in the processor's cache
+    for top in range(0, height, rows):
+        band, limit = (
+            picture.colour[top : top + rows],
+            cv2.merge([allowed[top : top + rows]] * channels),
+        )
+        step = cv2.max(
+            cv2.min(full[top : top + rows], limit + np.uint8(128)), np.uint8(128) - limit
+        )
+        marked = cv2.addWeighted(band, 1, step, scale, -128 * scale, dtype=kind)
+        error += cv2.norm(band, marked, cv2.NORM_L2SQR)
+        band[:] = np.atleast_3d(marked)
+    return 10 * math.log10(picture.white**2 * picture.colour.size / max(error, 1.0))
+
+
+def _rms(plane: Pixels) -> float:
+    return cv2.norm(plane) / math.sqrt(plane.size)

@@ -1,0 +1,67 @@
+"""Where a picture can hide a change, and how much of it."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from coprguard_cli.images import display
+from coprguard_cli.images.picture import RGB, Picture, Pixels
+from coprguard_cli.mark.layers import Vector
+
+EDGE_SHARE = 0.7
+
+
+class Masks(NamedTuple):
+    """Planes the size of the view."""
+
+    room: Vector
+    """0 on flat colour, skies and soft gradients; 1 in busy areas; less on a lone edge."""
+    colour: Vector
+    """0 where the picture is grey, which must stay grey; 1 where it has clear colour."""
+    hardness: Vector
+    """1 on a hard edge."""
+    peak: Vector
+    """The most levels that a point may move."""
+
+
+def masks(view: Pixels) -> Masks:
+    grey = cv2.cvtColor(view, cv2.COLOR_RGB2GRAY)
+    luma = grey.astype(np.float32)
+    activity = _blur(cv2.absdiff(luma, _blur(luma)))  # rounding alone gives about 0.22
+    # The opening keeps a lone edge from counting as busy, so it grows no halo.
+    busy = cv2.morphologyEx(activity, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
+    texture = np.sqrt(np.clip((_blur(busy) - 0.22) / 1.2, 0, 1))
+    contrast = _local_range(grey).astype(np.float32)
+    edge = np.clip((contrast - 6) / 24, 0, 1) * EDGE_SHARE
+
+    red, green, blue = cv2.split(view)
+    spread = cv2.max(cv2.absdiff(red, green), cv2.absdiff(blue, green))
+    return Masks(
+        room=np.maximum(texture, edge),
+        colour=np.clip((spread - np.float32(1)) / 5, 0, 1),
+        hardness=np.clip((contrast - 30) / 50, 0, 1),
+        peak=np.clip(5 * activity - 0.95, 0.45, 9 + contrast / 10),
+    )
+
+
+def allowed(picture: Picture, step: float) -> Pixels:
+    """The peak at full size, in `step`s up to 127: none where a pixel's neighbours are alike."""
+    colour = display.over_paper(picture)
+    if picture.channels == RGB:
+        grey = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
+    else:
+        grey = cv2.transform(colour, np.full((1, picture.channels), 1 / picture.channels))
+    steps = cv2.convertScaleAbs(_local_range(grey), alpha=3 / step * 255 / picture.white)
+    if picture.alpha is not None:
+        steps[picture.alpha[..., 0] == 0] = 0
+    return cv2.threshold(steps, 127, 0, cv2.THRESH_TRUNC, steps)[1]
+
+
+def _local_range(plane: Pixels) -> Pixels:
+    """Of each pixel and its eight neighbours."""
+    return cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+
+
+def _blur(plane: Pixels) -> Pixels:
+    return cv2.GaussianBlur(plane, (5, 5), 1)

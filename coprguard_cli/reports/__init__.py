@@ -1,0 +1,1 @@
+"""Words, pages and tables for people to read."""

@@ -1,0 +1,1 @@
+"""Spectra of a folder of images, as the paper measures them."""

@@ -1,0 +1,1 @@
+"""Training and verification. The only package that imports torch."""

@@ -1,0 +1,1 @@
+"""Trains a diffusion model on marked pictures, and audits what it draws."""

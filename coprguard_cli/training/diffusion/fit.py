@@ -1,0 +1,79 @@
+"""The training loop. Each step is a function of the seed, so a resumed run equals a whole one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor
+from torch.nn.functional import mse_loss
+
+from coprguard_cli.progress import Progress
+from coprguard_cli.training import loop
+from coprguard_cli.training.diffusion.models import Model, stack
+from coprguard_cli.training.diffusion.settings import Settings
+
+CHECKPOINT_STEPS = 200
+UNCONDITIONED_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Example:
+    views: list[Tensor]
+    """Latents or pixels, (channels, height, width): the picture, and its mirror if flips are on."""
+    condition: dict[str, Tensor]
+
+
+def fit(
+    model: Model,
+    examples: list[Example],
+    settings: Settings,
+    checkpoint: Path,
+    accelerator: Accelerator,
+    progress: Progress,
+) -> None:
+    trained = [weight for weight in model.unet.parameters() if weight.requires_grad]
+    adam = torch.optim.Adam(trained, settings.learning_rate, fused=True)
+    start = loop.resume(checkpoint, model.unet, adam)
+    unet, optimiser = accelerator.prepare(model.unet.train(), adam)
+    unconditioned, side = model.condition(), settings.crop // model.cell
+
+    for step in range(start, settings.steps):
+        chance = np.random.default_rng([settings.seed, step, accelerator.process_index])
+        torch.manual_seed(int(chance.integers(2**31)))
+        chosen = [examples[i] for i in chance.integers(len(examples), size=settings.batch)]
+        clean = torch.stack([_crop(example, side, chance) for example in chosen])
+        clean = clean.to(accelerator.device, memory_format=torch.channels_last)
+        conditions = [
+            unconditioned if chance.random() < UNCONDITIONED_SHARE else example.condition
+            for example in chosen
+        ]
+        noise = torch.randn_like(clean)
+        times = torch.randint(len(model.scheduler), (len(clean),), device=clean.device)
+        noisy = model.scheduler.add_noise(clean, noise, times)
+        velocity = model.scheduler.config.prediction_type == "v_prediction"
+        target = model.scheduler.get_velocity(clean, noise, times) if velocity else noise
+
+        if settings.decay:
+            rate = loop.learning_rate(settings.learning_rate, step, settings.steps)
+            optimiser.param_groups[0]["lr"] = rate
+        predicted = unet(noisy, times, **stack(conditions, clean.device)).sample
+        accelerator.backward(mse_loss(predicted.float(), target))
+        accelerator.clip_grad_norm_(trained, 1.0)
+        optimiser.step()
+        optimiser.zero_grad()
+
+        done = step + 1
+        if accelerator.is_main_process and (done % CHECKPOINT_STEPS == 0 or done == settings.steps):
+            loop.save(checkpoint, done, model.unet, adam)
+        progress("Training", done, settings.steps)
+    model.unet = accelerator.unwrap_model(unet, keep_fp32_wrapper=False).eval()
+    accelerator.wait_for_everyone()
+    accelerator.free_memory()
+
+
+def _crop(example: Example, side: int, chance: np.random.Generator) -> Tensor:
+    view = example.views[chance.integers(len(example.views))]
+    top, left = (chance.integers(length - side + 1) for length in view.shape[1:])
+    return view[:, top : top + side, left : left + side]

@@ -1,0 +1,1 @@
+"""Trains and exports the networks that embed and extract the mark."""

@@ -1,0 +1,103 @@
+"""Writes the two ONNX graphs, and checks that they compute what torch does."""
+
+import hashlib
+import io
+import json
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from coprguard_cli import storage
+from coprguard_cli.choices import DEFAULT_RATE
+from coprguard_cli.errors import CoprGuardError
+from coprguard_cli.evidence import statistics
+from coprguard_cli.evidence.keys import Seed
+from coprguard_cli.images.picture import Pixels
+from coprguard_cli.mark import canvas
+from coprguard_cli.mark.layers import MARK_VERSION, WATERMARK_SIDE
+from coprguard_cli.mark.networks import Networks
+from coprguard_cli.training.watermark.hinet import PictureLayer
+from coprguard_cli.training.watermark.signature import SignatureEmbedder, SignatureExtractor
+
+IR_VERSION, OPSET = 9, 18
+TOLERANCE = 2e-3
+
+
+class Embedder(nn.Module):
+    def __init__(self, layer: PictureLayer) -> None:
+        super().__init__()
+        self.signature, self.hinet = SignatureEmbedder(), layer.hinet
+
+    def forward(
+        self, tiles: Tensor, signs: Tensor, frames: Tensor, watermarks: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        return self.signature(tiles, signs), self.hinet(frames, watermarks)
+
+
+class Extractor(nn.Module):
+    def __init__(self, layer: PictureLayer) -> None:
+        super().__init__()
+        self.signature, self.layer = SignatureExtractor(), layer
+
+    def forward(self, tiles: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        return self.signature(tiles), self.layer.hinet.reveal(self.layer.iem(frames))
+
+
+def export(layer: PictureLayer, folder: Path, views: list[Pixels], about: dict[str, Any]) -> float:
+    """Returns the largest difference between onnxruntime and torch on the views, over the rms."""
+    signs = Seed.public("export").signs()
+    inputs = {
+        "tiles": np.concatenate([canvas.tiles(view) for view in views]),
+        "signs": signs.signature,
+        "frames": np.concatenate([canvas.frame(view) for view in views]),
+        "watermarks": np.tile(signs.picture.reshape(-1, WATERMARK_SIDE), (len(views), 1, 1, 1)),
+    }
+    seen = {name: inputs[name] for name in ("tiles", "frames")}
+    checksums, expected = {}, []
+    for name, module, given in [
+        ("embedder.onnx", Embedder(layer), inputs),
+        ("extractor.onnx", Extractor(layer), seen),
+    ]:
+        tensors = {label: torch.from_numpy(values) for label, values in given.items()}
+        graph = _graph(module.eval(), tensors)
+        storage.write_atomically(folder / name, graph)
+        checksums[name] = hashlib.sha256(graph).hexdigest()
+        with torch.no_grad():
+            expected += [output.numpy() for output in module(**tensors)]
+
+    threshold = statistics.safe_threshold(DEFAULT_RATE)
+    card = {"mark_version": MARK_VERSION, "threshold": threshold, "sha256": checksums, **about}
+    storage.write_atomically(folder / "model.json", json.dumps(card, indent=2).encode() + b"\n")
+
+    networks = Networks("cpu", folder)
+    actual = [*networks.embed(**inputs), *networks.extract(**seen)]
+    error = max(np.abs(a - b).max() / b.std() for a, b in zip(actual, expected, strict=True))
+    if not error <= TOLERANCE:
+        raise CoprGuardError(f"The exported graphs differ from torch by {error:.2g}.")
+    return float(error)
+
+
+def _graph(module: nn.Module, inputs: dict[str, Tensor]) -> bytes:
+    batches = {"tiles": "tiles", "frames": "frames", "watermarks": "frames"}
+    axes = {name: {0: batch} for name, batch in batches.items() if name in inputs}
+    buffer = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            module,
+            tuple(inputs.values()),
+            buffer,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=["by_tile", "by_frame"],
+            dynamic_axes=axes | {"by_tile": {0: "tiles"}, "by_frame": {0: "frames"}},
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    model = onnx.load_from_string(buffer.getvalue())
+    model.ir_version = IR_VERSION
+    serialised: bytes = model.SerializeToString()
+    return serialised
