@@ -1,0 +1,1 @@
+"""The ONNX graphs of the mark, and their model card."""
