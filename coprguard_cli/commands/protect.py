@@ -86,9 +86,7 @@ def _summarise(result: "ProtectResult", report: Path | None, *, dry_run: bool) -
     for what, count in Counter(what for file in result.files for what in file.removed).items():
         say(f"Removed {REMOVED.get(what, what)} from {counted(count, 'copy', 'copies')}.")
     if clutter := sum(not file.is_picture for file in result.files):
-        say(
-            f"Ignored {counted(clutter, 'file that is not a picture', 'files that are not pictures')}."
-        )
+        say(f"Ignored {counted(clutter, 'other file')}, such as notes or system files.")
     if report:
         say(f"Before and after: {report}")
     if counts["protected"] or counts["unchanged"]:

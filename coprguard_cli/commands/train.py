@@ -47,7 +47,7 @@ def watermark(
     steps: Annotated[int, typer.Option(min=1, help="Steps of eight pictures.")] = 6400,
     round_trips: Annotated[
         int, typer.Option(min=0, help="Passes through the real autoencoder, to fit the IEM.")
-    ] = 40,
+    ] = 30,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same run.")] = 0,
 ) -> None:
     """Train the networks and export them as ONNX. Run it again to resume."""
@@ -97,7 +97,7 @@ def diffusion(
     ] = None,
     crop: Annotated[int | None, typer.Option(help="Side of the crops that are trained on.")] = None,
     flip: Annotated[bool | None, typer.Option(help="Mirror at random.")] = None,
-    steps: Annotated[int | None, typer.Option(min=1, help="Training steps.")] = None,
+    steps: Annotated[int | None, typer.Option(min=0, help="Training steps; 0 only draws.")] = None,
     batch: Annotated[
         int | None, typer.Option(min=1, help="Crops in a step, for each process.")
     ] = None,

@@ -4,6 +4,7 @@ It compares small grey thumbnails and never looks at the key, so setting copies 
 statistics valid. A coarse search over crops proposes an original; aligning the two confirms it.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from functools import cache
 
@@ -24,7 +25,8 @@ SPANS = [
     for start in np.linspace(0, 1 - length, count)
 ]
 """Where a crop may start along one side, and its length, as shares of that side."""
-CANDIDATES = 3
+SHAPE_TOLERANCE = 0.12
+NEAREST, CANDIDATES = 12, 3
 PROPOSED, CONFIRMED = 0.8, 0.85
 
 
@@ -47,31 +49,53 @@ def outline(small: Pixels, side: int = GRID) -> Plane:
 
 
 class Originals:
+    """An index of every crop of every original, in order of shape: 50 kB for each picture."""
+
     def __init__(self, named: Iterable[tuple[str, Pixels]]) -> None:
         self._parts = [(name, part) for name, small in named for part in _parts(small)]
-        self._outlines = np.empty((len(SPANS) ** 2, len(self._parts), GRID**2), np.float32)
+        lengths = np.log([length for _, length in SPANS])
+        narrowing = (lengths - lengths[:, None]).ravel()
+        shapes = np.array([_shape(part) + narrowing for _, part in self._parts], np.float32)
+        self._order = np.argsort(shapes, axis=None)
+        self._shapes = shapes.ravel()[self._order]
+        outlines = np.empty((len(self._parts), len(SPANS) ** 2, GRID**2), np.uint8)
         for index, (_, part) in enumerate(self._parts):
             crops = _crops(part.shape[0]) @ part @ _crops(part.shape[1]).T
             by_crop = crops.reshape(len(SPANS), GRID, len(SPANS), GRID).swapaxes(1, 2)
-            self._outlines[:, index] = _unit(by_crop.reshape(-1, GRID**2))
+            outlines[index] = _in_bytes(_unit(by_crop.reshape(-1, GRID**2)))
+        self._outlines = outlines.reshape(-1, GRID**2)[self._order]
 
     def find(self, small: Pixels) -> str | None:
         """The name of the picture that this thumbnail is a copy of."""
-        if not self._parts:
-            return None
         suspect = max(_parts(small), key=np.std)
         turns = [suspect, np.ascontiguousarray(suspect[:, ::-1])]
-        wanted = np.array([outline(turn) for turn in turns])
-        likeness = (wanted @ self._outlines.reshape(-1, GRID**2).T).reshape(-1, len(self._parts))
-        best = likeness.max(axis=0)
-        matches = []
-        for index in np.argsort(-best)[:CANDIDATES]:
-            if best[index] >= PROPOSED:
-                turn, crop = divmod(int(likeness[:, index].argmax()), len(SPANS) ** 2)
-                name, part = self._parts[index]
-                matches.append((_agreement(turns[turn], part, crop), name))
+        reach = np.array([-SHAPE_TOLERANCE, SHAPE_TOLERANCE], np.float32) + _shape(suspect)
+        first, last = np.searchsorted(self._shapes, reach)
+        if first == last:
+            return None
+        wanted = _in_bytes(np.array([outline(turn) for turn in turns]))
+        distances, rows = cv2.batchDistance(
+            wanted, self._outlines[first:last], cv2.CV_32F, normType=cv2.NORM_L2SQR, K=NEAREST
+        )
+        proposals: dict[int, tuple[int, int]] = {}
+        for turn, rank in zip(*np.unravel_index(distances.argsort(None), rows.shape), strict=True):
+            if 1 - distances[turn, rank] / (2 * 127**2) >= PROPOSED:
+                index, crop = divmod(int(self._order[first + rows[turn, rank]]), len(SPANS) ** 2)
+                proposals.setdefault(index, (int(turn), crop))
+        matches = [
+            (_agreement(turns[turn], self._parts[index][1], crop), self._parts[index][0])
+            for index, (turn, crop) in list(proposals.items())[:CANDIDATES]
+        ]
         agreement, name = max(matches, default=(0.0, ""))
         return name if agreement >= CONFIRMED else None
+
+
+def _shape(plane: Pixels) -> float:
+    return math.log(plane.shape[1] / plane.shape[0])
+
+
+def _in_bytes(units: Plane) -> Pixels:
+    return (units * 127 + 128.5).astype(np.uint8)
 
 
 def _parts(small: Pixels) -> Iterator[Plane]:

@@ -28,7 +28,7 @@ def traits(thumbnail: Pixels, signature: Vector) -> Traits:
     """The layout tells images apart; the signature tells a marked picture from its original."""
     unit = signature / (np.linalg.norm(signature) + 1e-9)
     row = np.concatenate([copies.outline(thumbnail, OUTLINE_SIDE), unit])
-    return np.rint(row * 127 / (np.abs(row).max() + 1e-9)).astype(np.int8)
+    return np.asarray(np.rint(row * 127 / (np.abs(row).max() + 1e-9)), np.int8)
 
 
 def picked_from(
@@ -38,8 +38,10 @@ def picked_from(
     for past in history:
         earlier = np.frombuffer(past.traits, np.int8).reshape(-1, TRAIT_SIZE)
         kept, known = _overlap(earlier, rows)
-        if kept.all() and known.all() and past.verdict != "withheld":
-            return None  # the same set, which was judged before any later audit could guide it
+        if kept.all() and past.verdict != "withheld":
+            rows = rows[~known]  # a whole set, gathered before any later audit could guide it
+        if not len(rows):
+            break
         if kept.all() or not kept.any():
             continue
         scores = np.frombuffer(past.scores, "<f4") * np.float32(-1 if worst else 1)

@@ -1,4 +1,4 @@
-"""Signs a report. The signature covers every byte of the page, so what is read is what was signed."""
+"""Signs a report. The signature covers the whole page, so what is read is what was signed."""
 
 import json
 import re

@@ -12,7 +12,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coprguard_cli.mark.layers import IN_LUMA, MIRROR, WATERMARK_SIDE, Layers, Reading, Vector
+from coprguard_cli.mark.layers import (
+    GENERATED,
+    IN_LUMA,
+    MIRROR,
+    WATERMARK_SIDE,
+    Layers,
+    Reading,
+    Vector,
+)
 
 Verdict = Literal["detected", "suspicious", "not_detected", "withheld"]
 
@@ -21,8 +29,9 @@ TAIL_FACTOR = 3.18
 """P(z >= t) <= 3.18 Q(t) for any weights on fair signs (Bentkus and Dzindzalieta, 2015)."""
 LEVELS = 200
 """The pooled signature is rounded to this many steps each way, so that sums can be counted."""
-CLIP = 2.5
-"""No feature counts for more than this many typical ones: a style's own peaks must not rule."""
+CLIP, LOOSE_CLIP = 2.5, 5.0
+"""No feature counts for more than this many typical ones, or a style's own peaks would rule.
+In a model's colours the large features are mostly the mark's, so there the limit is loose."""
 SMALLEST_P = 1e-300
 
 
@@ -34,12 +43,13 @@ class Search(NamedTuple):
 
 
 SEARCHES = (
-    Search("signature", "signature", 0.4),
+    Search("signature in samples", "signature", 0.35),
+    Search("signature in samples, after flips", "signature", 0.25),
+    Search("signature in samples, luma alone", "signature", 0.25),
+    Search("signature", "signature", 0.05),
     Search("signature, mirrored", "signature", 0.05),
-    Search("signature, mirror-even half", "signature", 0.25),
-    Search("signature, luma alone", "signature", 0.2),
-    Search("picture", "picture", 0.05),
-    Search("picture, mirrored", "picture", 0.05),
+    Search("picture", "picture", 0.025),
+    Search("picture, mirrored", "picture", 0.025),
 )
 
 
@@ -62,13 +72,16 @@ def verdict_for(p_value: float) -> Verdict:
 
 def vectors(reading: Reading) -> list[Vector]:
     """What each search correlates with the key's signs."""
-    steps, luma = _steps(reading.signature), _steps(reading.signature * IN_LUMA)
-    return [steps, steps * MIRROR, steps * (MIRROR > 0), luma, reading.picture, reading.mirrored]
+    weighted = reading.signature * GENERATED
+    sampled, plain = _steps(weighted, LOOSE_CLIP), _steps(reading.signature, CLIP)
+    flipped = sampled * (MIRROR > 0)  # training with flips cancels the other half
+    luma = _steps(weighted * IN_LUMA, CLIP)
+    return [sampled, flipped, luma, plain, plain * MIRROR, reading.picture, reading.mirrored]
 
 
-def _steps(features: Vector) -> Vector:
+def _steps(features: Vector, clip: float) -> Vector:
     present = np.abs(features[features != 0])
-    limit = CLIP * np.median(present) if len(present) else 1.0
+    limit = clip * np.median(present) if len(present) else 1.0
     steps: Vector = np.rint(np.clip(features / limit, -1, 1) * LEVELS).astype(np.float32)
     return steps
 
@@ -105,7 +118,7 @@ def tail_bound(z: float) -> float:
 
 
 def exact_tail(steps: Vector, totals: Vector) -> NDArray[np.float64]:
-    """The share of all possible keys whose signs, times the whole numbers `steps`, reach a total."""
+    """The share of all keys whose signs, times the whole numbers `steps`, reach each total."""
     sizes = np.abs(steps).astype(int)
     chance = np.zeros(sizes.sum() + 1)  # of each sum of the steps that a key agrees with
     chance[0] = 1

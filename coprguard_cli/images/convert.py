@@ -36,7 +36,7 @@ def limit_size(picture: Picture, longest: int) -> Picture:
 
 
 def change_format(picture: Picture, target: Format) -> Picture:
-    if target == picture.format and not picture.unwritable:
+    if target == picture.format and not picture.unwritable and picture.channels != CMYK:
         return picture
     colour, alpha, metadata = picture.colour, picture.alpha, picture.metadata
     if target == "JPEG":

@@ -13,8 +13,13 @@ VIEW_SIDE = 384
 """Short side of the view, from which the mark is made and read."""
 # For each EXIF orientation: whether to transpose, then the step down and the step across.
 TURNS = {
-    2: (False, 1, -1), 3: (False, -1, -1), 4: (False, -1, 1),
-    5: (True, 1, 1), 6: (True, 1, -1), 7: (True, -1, -1), 8: (True, -1, 1),
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, 1, -1),
+    7: (True, -1, -1),
+    8: (True, -1, 1),
 }
 INVERSE = {6: 8, 8: 6}
 
@@ -62,7 +67,9 @@ def shrink(pixels: Pixels, side: int) -> Pixels:
         even = pixels[: 2 * rows, : 2 * columns]
         pixels = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
     size = round(width * scale), round(height * scale)
-    return np.atleast_3d(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+    slight = min(pixels.shape[:2]) <= 1.5 * side  # too slight to alias, and six times as fast
+    method = cv2.INTER_LINEAR if slight else cv2.INTER_AREA
+    return np.atleast_3d(cv2.resize(pixels, size, interpolation=method))
 
 
 def to_eight_bits(pixels: Pixels) -> Pixels:

@@ -56,7 +56,7 @@ def _exif(raw: bytes, orientation: int, removed: set[Removed]) -> bytes:
     clean = Image.Exif()
     clean.update(_as_stored(dict(exif), without={ExifTags.IFD.GPSInfo, ExifTags.IFD.Exif}))
     # A maker's note can hold a preview and a position, and breaks when it is moved.
-    without = {ExifTags.Base.MakerNote, ExifTags.IFD.Interop}
+    without: set[int] = {ExifTags.Base.MakerNote, ExifTags.IFD.Interop}
     if details := _as_stored(exif.get_ifd(ExifTags.IFD.Exif), without):
         clean[ExifTags.IFD.Exif] = details
     if ExifTags.Base.Orientation in clean:

@@ -19,8 +19,13 @@ Image.MAX_IMAGE_PIXELS = None  # check_size applies our own limit, from the head
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # edit histories pass 1 MB
 
 FORMATS: dict[str, Format] = {
-    "JPEG": "JPEG", "MPO": "JPEG", "PNG": "PNG", "GIF": "PNG",
-    "BMP": "BMP", "WEBP": "WEBP", "AVIF": "AVIF",
+    "JPEG": "JPEG",
+    "MPO": "JPEG",
+    "PNG": "PNG",
+    "GIF": "PNG",
+    "BMP": "BMP",
+    "WEBP": "WEBP",
+    "AVIF": "AVIF",
 }
 SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|RIFF....WEBP|....ftypavi[fs]|GIF8[79]a", re.DOTALL)
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -91,7 +96,7 @@ def _explained() -> Iterator[None]:
     except UnidentifiedImageError as error:
         raise CoprGuardError("the file is damaged, or is not a picture") from error
     except (*DECODING_ERRORS, struct.error) as error:
-        raise CoprGuardError(f"the file is damaged or cut short ({error})") from error
+        raise CoprGuardError("the file is damaged or cut short; export it again") from error
 
 
 def _open(data: bytes) -> Image.Image:
@@ -163,5 +168,5 @@ def _orientation(metadata: Metadata) -> int:
         exif.load(metadata.exif or b"")
     except (SyntaxError, struct.error):
         return 1
-    code = exif.get(ExifTags.Base.Orientation)
+    code = exif.get(ExifTags.Base.Orientation, 1)
     return int(code) if code in range(1, 9) else 1

@@ -59,6 +59,7 @@ def encode(picture: Picture) -> bytes:
     tags += [(tag, "s", 0, str(exif[tag]).encode("latin-1")) for tag in CREDITS if tag in exif]
     for tag, body in [(Tag.XMLPacket, about.xmp), (Tag.IPTCNAA, about.iptc)]:
         tags += [(tag, "B", len(body), body)] if body else []
+    extra: Any = [(*tag, True) for tag in tags]
     buffer = io.BytesIO()
     tifffile.imwrite(
         buffer,
@@ -68,7 +69,7 @@ def encode(picture: Picture) -> bytes:
         extrasamples=None if picture.alpha is None else [EXTRASAMPLE.UNASSALPHA],
         resolution=about.dpi,
         iccprofile=about.profile,
-        extratags=[(*tag, True) for tag in tags],
+        extratags=extra,
         metadata=None,
         software=False,
         **(picture.encoding or {"compression": COMPRESSION.ADOBE_DEFLATE, "predictor": True}),

@@ -73,7 +73,7 @@ def as_image(picture: Picture) -> Image.Image:
     """Of an 8-bit picture, as stored."""
     if picture.channels == CMYK:
         height, width, _ = picture.colour.shape
-        return Image.frombuffer("CMYK", (width, height), picture.colour.data, "raw", "CMYK", 0, 1)
+        return Image.frombuffer("CMYK", (width, height), picture.colour, "raw", "CMYK", 0, 1)
     return Image.fromarray(picture.samples())
 
 

@@ -49,7 +49,7 @@ class AuditedFile:
 class AuditResult:
     verdict: Verdict
     p_value: float | None
-    """The chance that images which owe nothing to the key agree with it so well; None if withheld."""
+    """The chance that unrelated images agree with the key so well. None if withheld."""
     reason: str | None
     """Why the verdict is withheld."""
     subject: Literal["images", "copies"]

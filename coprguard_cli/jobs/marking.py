@@ -78,7 +78,7 @@ def mark(data: bytes, key: Key, recipe: Recipe, networks: Networks) -> MarkedCop
 
 
 def _look(networks: Networks, view: Pixels, signs: Layers) -> tuple[bool, bool]:
-    """Whether an audit of this picture alone would detect the mark; and if its signature is weak."""
+    """Whether this picture alone would be detected, and whether its signature is weak."""
     reading = extract(networks, view)
     z = statistics.z_scores(reading, signs)
     found = statistics.score_p_value(float(statistics.score(z))) <= statistics.DETECTED

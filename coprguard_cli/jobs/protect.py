@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Literal
 
@@ -111,8 +111,8 @@ class _Run:
     @property
     def settings(self) -> str:
         """All that decides an output, besides its original."""
-        o = self.options
-        return f"{self.key.fingerprint} {MARK_VERSION} {o.strength} {o.max_size} {o.format} {o.opt_out}"
+        recipe = [getattr(self.options, item.name) for item in fields(marking.Recipe)]
+        return " ".join(map(str, [self.key.fingerprint, MARK_VERSION, *recipe]))
 
     def attempt(self, task: Task) -> ProtectedFile:
         try:
@@ -151,8 +151,17 @@ class _Run:
 
         copy = marking.mark(data, self.key, self.options, shipped(self.options.device))
         record = Protection(
-            *(now(), self.key.fingerprint, MARK_VERSION, self.settings),
-            *(b"", digest, b"", batch.sha256(copy.data), copy.psnr, copy.weak, copy.thumbnail),
+            time=now(),
+            fingerprint=self.key.fingerprint,
+            mark_version=MARK_VERSION,
+            settings=self.settings,
+            original=os.fsencode(source),
+            original_sha256=digest,
+            output=os.fsencode(target),
+            output_sha256=batch.sha256(copy.data),
+            psnr=copy.psnr,
+            weak=copy.weak,
+            thumbnail=copy.thumbnail,
         )
         done = replace(done, psnr=copy.psnr, removed=copy.removed, weak=copy.weak)
         if record.output_sha256 != present:  # else it is ours, and only the ledger was lost
@@ -185,9 +194,11 @@ class _Run:
 
     def _record(self, record: Protection, task: Task, before: str | None) -> None:
         if not self.options.dry_run:
-            paths = {"original": os.fsencode(task.found.path), "output": os.fsencode(task.target)}
+            original, output = os.fsencode(task.found.path), os.fsencode(task.target)
             stamp = "" if before is None else before + _stamp(task.target)
-            self.ledger.add_protection(replace(record, stamp=stamp, **paths))
+            self.ledger.add_protection(
+                replace(record, original=original, output=output, stamp=stamp)
+            )
 
 
 def _stamp(path: Path) -> str:

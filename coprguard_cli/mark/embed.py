@@ -22,7 +22,9 @@ LUMA_AMPLITUDE = 0.2, 0.8
 """In colour, and in grey, where luma must carry the whole signature."""
 LEAST_PSNR = 40.0, 39.0
 """Likewise. Busy pictures reach this; soft ones stop well short of it."""
-BOOSTS = 1.0, 1.7, 2.8, 4.5
+BOOSTS = 1.0, 1.7, 4.0
+MOST_TINT = 1.3
+"""A signature boosted further shows as mottling, so beyond this only the picture layer grows."""
 CLEAR = 0.55
 """The cosine at which a signature needs no further boost."""
 FLAT_ROOM = 0.3
@@ -53,14 +55,19 @@ def embed(
     Flat colour is left alone, except that the strong mark moves the fills of flat art by one level.
     """
     allowed, masks = visibility.allowed(picture, STEP), visibility.masks(view)
-    movable = display.shrink(cv2.compare(allowed, 0, cv2.CMP_GT), display.VIEW_SIDE)
+    movable = display.shrink(
+        cv2.threshold(allowed, 0, 255, cv2.THRESH_BINARY)[1], display.VIEW_SIDE
+    )
     cover = _in_rgb(display.upright(movable, picture.orientation) / np.float32(255))
     draft, peak = _draft(networks, view, masks, signs), _in_rgb(masks.peak)
+    tint = _in_rgb(masks.tint)
 
     # Soft and flat pictures use little of the budget, and get more until their signature is clear.
     for boost in BOOSTS:
         hidden = draft.picture * (math.sqrt(boost) + 2 * (boost - 1) * masks.hardness)
-        change = cv2.max(cv2.min(draft.signature * boost + _in_rgb(hidden), peak), -peak)
+        change = _within(
+            _within(draft.signature * min(boost, MOST_TINT), tint) + _in_rgb(hidden), peak
+        )
         applied = change * cover
         size = math.sqrt(float(np.vdot(change, applied)) / change.size)
         if size >= draft.most or _clarity(networks, view, applied, signs) >= CLEAR:
@@ -93,6 +100,10 @@ def _draft(networks: Networks, view: Pixels, masks: visibility.Masks, signs: Lay
     scale = PICTURE_AMPLITUDE * (1 + 0.3 * greyness) * _rms(room) / (_rms(square * room) + 1e-6)
     most = 255 * 10 ** (-between(LEAST_PSNR) / 20)
     return Draft(np.asarray(signature, np.float32), pattern * masks.room * scale, pattern, most)
+
+
+def _within(change: Pixels, limit: Pixels) -> Pixels:
+    return cv2.max(cv2.min(change, limit), -limit)
 
 
 def _in_rgb(plane: Pixels) -> Pixels:

@@ -1,5 +1,7 @@
 """What mark version 1 is made of. A change here would lose the marks in published pictures."""
 
+from collections.abc import Sequence
+from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -26,31 +28,32 @@ class Filter(NamedTuple):
     harmonic: int
     """Turns of the response around the origin of the spectrum."""
     sine: bool
-    band: int
-    """0 to 2 are wide and 3 to 5 narrow, coarse to fine; 6 and 7 are differences of narrow ones."""
+    profile: int
+    """How the response varies with frequency: flat, sloping or arched over the coarse bands (0 to
+    2), the same over the fine ones (3 to 5), or the middle coarse band alone (6)."""
 
 
 def _filters() -> list[Filter]:
-    rows: list[tuple[Source, tuple[int, ...], tuple[int, ...], tuple[int, ...]]] = [
-        ("luma", (ORANGE, MAGENTA), (1, 2, 3, 4, 5, 6), (0, 1, 2)),
-        ("luma", (ORANGE, MAGENTA), (7,), (1, 2)),
-        ("edges", (ORANGE, MAGENTA), (1, 2, 3, 4), (0, 1)),
-        ("edges", (LUMA,), (1, 2, 3, 4, 5, 6), (1, 2)),
-        ("luma", (LUMA,), (6, 10), (3, 4, 5)),
+    """Those that training was measured to pass on well, for the bias that generators have."""
+    colours, both, sines = (ORANGE, MAGENTA), (False, True), (True,)
+    rows: list[tuple[Source, Sequence[int], Sequence[int], Sequence[bool], Sequence[int]]] = [
+        ("luma", colours, (1, 2, 3, 4, 5), both, (0, 1, 2)),
+        ("luma", colours, (6, 7), both, (0, 1)),
+        ("luma", colours, (9, 10), both, (0,)),
+        ("edges", colours, (1, 2, 3, 5), both, (0,)),
+        ("edges", (MAGENTA,), (1, 2, 3), both, (1, 2)),
+        ("edges", (MAGENTA,), (4,), both, (0,)),
+        ("edges", (LUMA,), (1, 2, 3), both, (1, 2)),
+        ("edges", (LUMA,), (2, 3, 4, 5, 6), both, (0,)),
+        ("edges", (LUMA,), (4,), both, (1,)),
+        # Upright and level strokes swamp the flat cosines of the harmonics 2, 4 and 8.
+        ("luma", (LUMA,), (6, 10), both, (3, 4, 5)),
+        ("luma", (LUMA,), (4, 8), both, (4, 5)),
+        ("luma", (LUMA,), (4, 8), sines, (3, 6)),
+        ("luma", (LUMA,), (2,), sines, (3, 4, 5, 6)),
+        ("luma", (LUMA,), (6,), both, (6,)),
     ]
-    found = [
-        Filter(source, channel, harmonic, sine, band)
-        for source, channels, harmonics, bands in rows
-        for channel in channels
-        for harmonic in harmonics
-        for band in bands
-        for sine in (False, True)
-    ]
-    # Upright and level strokes swamp the cosines of these harmonics, alike in every band.
-    for harmonic in (2, 4, 8):
-        found += [Filter("luma", LUMA, harmonic, True, band) for band in (1, 3, 4, 5)]
-        found += [Filter("luma", LUMA, harmonic, False, band) for band in (6, 7)]
-    return found
+    return [Filter(row[0], *rest) for row in rows for rest in product(*row[1:])]
 
 
 FILTERS = _filters()
@@ -58,6 +61,17 @@ SIGNATURE_SIZE = len(FILTERS)
 MIRROR = np.array([(-1) ** (f.harmonic + f.sine) for f in FILTERS], np.float32)
 """What a left-right mirror multiplies each feature by."""
 IN_LUMA = np.array([f.channel == LUMA for f in FILTERS])
+
+
+def _trust(item: Filter) -> float:
+    by_profile = (1.0, 1.45, 2.0, 1.0, 1.4, 1.7, 1.7)[item.profile]
+    by_harmonic = {1: 0.45, 2: 0.85, 3: 0.95}.get(item.harmonic, 1.2)
+    return by_profile * by_harmonic * {LUMA: 0.7, ORANGE: 0.6, MAGENTA: 1.0}[item.channel]
+
+
+GENERATED = np.array([_trust(f) for f in FILTERS], np.float32)
+"""Weights for a model's samples. Training smooths the filters, and a generator's own bias is
+smooth too, so both are largest for flat profiles and low harmonics. This evens them out."""
 
 
 class Layers(NamedTuple):

@@ -15,6 +15,7 @@ import numpy as np
 
 from coprguard_cli.choices import Device
 from coprguard_cli.errors import CoprGuardError
+from coprguard_cli.mark.batching import Batcher
 from coprguard_cli.mark.layers import Vector
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
@@ -24,7 +25,7 @@ import onnxruntime
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 # TF32 would make scores depend on the device; the exhaustive search repeats for each batch size.
 CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
-MOST_TILES = 16
+MOST_TILES = 32
 
 onnxruntime.set_default_logger_severity(4)
 
@@ -43,6 +44,7 @@ class Networks:
             self.cuda_problem = "CUDA or cuDNN did not start; install coprguard's 'cuda' extra"
         if device == "cuda" and self.cuda_problem:
             raise CoprGuardError(f"CUDA cannot be used: {self.cuda_problem}. Try --device cpu.")
+        self.extract = Batcher(self._extract) if self.device == "cuda" else self._extract
 
     def embed(
         self, tiles: Vector, signs: Vector, frames: Vector, watermarks: Vector
@@ -50,7 +52,7 @@ class Networks:
         """The changes to the tiles and to the frames, before they are masked and scaled."""
         return _run(self._embedder, tiles, signs=signs, frames=frames, watermarks=watermarks)
 
-    def extract(self, tiles: Vector, frames: Vector) -> tuple[Vector, Vector]:
+    def _extract(self, tiles: Vector, frames: Vector) -> tuple[Vector, Vector]:
         """Each tile's signature features, and each frame's watermark."""
         return _run(self._extractor, tiles, frames=frames)
 

@@ -23,6 +23,8 @@ class Masks(NamedTuple):
     """1 on a hard edge."""
     peak: Vector
     """The most levels that a point may move."""
+    tint: Vector
+    """The most that the signature may move it: little on a lone edge, where colour would fringe."""
 
 
 def masks(view: Pixels) -> Masks:
@@ -30,8 +32,8 @@ def masks(view: Pixels) -> Masks:
     luma = grey.astype(np.float32)
     activity = _blur(cv2.absdiff(luma, _blur(luma)))  # rounding alone gives about 0.22
     # The opening keeps a lone edge from counting as busy, so it grows no halo.
-    busy = cv2.morphologyEx(activity, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
-    texture = np.sqrt(np.clip((_blur(busy) - 0.22) / 1.2, 0, 1))
+    busy = _blur(cv2.morphologyEx(activity, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)))
+    texture = np.sqrt(np.clip((busy - 0.22) / 1.2, 0, 1))
     contrast = _local_range(grey).astype(np.float32)
     edge = np.clip((contrast - 6) / 24, 0, 1) * EDGE_SHARE
 
@@ -42,6 +44,7 @@ def masks(view: Pixels) -> Masks:
         colour=np.clip((spread - np.float32(1)) / 5, 0, 1),
         hardness=np.clip((contrast - 30) / 50, 0, 1),
         peak=np.clip(5 * activity - 0.95, 0.45, 9 + contrast / 10),
+        tint=np.minimum(2.5 + 2.5 * busy, 11),
     )
 
 

@@ -24,7 +24,7 @@ def draw(folders: list[tuple[str, Spectra]]) -> bytes:
     names = list(folders[0][1].of_mean_image)
     figure = Figure(figsize=(2 * len(names), 4.2 * len(folders) + 3.6), layout="constrained")
     ratios = [2.1 * len(folders), 2.1 * len(folders), 3]
-    upper, middle, lower = figure.subfigures(3, 1, height_ratios=ratios)
+    upper, middle, lower = figure.subfigures(3, 1, squeeze=False, height_ratios=ratios)[:, 0]
     for part, heading, rows in [
         (upper, "Spectrum of the mean image", [s.of_mean_image for _, s in folders]),
         (middle, "Mean magnitude spectrum", [s.mean_magnitude for _, s in folders]),

@@ -30,7 +30,10 @@ def coefficients(image: Plane) -> dict[str, Coefficients]:
         "dft": _dft(image),
         "dft_high_pass": _dft(image - cv2.medianBlur(image, 3)),
         "dct": np.asarray(cv2.dct(image), np.float32),
-        "cA": approximation, "cH": horizontal, "cV": vertical, "cD": diagonal,
+        "cA": approximation,
+        "cH": horizontal,
+        "cV": vertical,
+        "cD": diagonal,
     }
 
 

@@ -30,7 +30,7 @@ def to_image(pixels: Tensor) -> Image.Image:
 def has_bfloat16(device: torch.device) -> bool:
     """Whether bfloat16 is faster than float32 here. Without the instructions it is far slower."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

@@ -13,7 +13,8 @@ from diffusers import (
     UNet2DConditionModel,
     UNet2DModel,
 )
-from peft import LoraConfig
+from diffusers.utils.logging import disable_progress_bar
+from peft import LoraConfig, inject_adapter_in_model
 from PIL import Image
 from torch import Tensor
 
@@ -81,7 +82,7 @@ class Model:
             raise UsageError("This model has no feed-forward layers: choose another --adapter.")
         self.unet.requires_grad_(False)
         config = LoraConfig(r=rank, lora_alpha=rank, target_modules=LORA_TARGETS[adapter])
-        self.unet.add_adapter(config)
+        inject_adapter_in_model(config, self.unet)
 
     def save(self, folder: Path) -> None:
         """Save a pipeline that `--model` accepts."""
@@ -96,6 +97,7 @@ def stack(conditions: list[dict[str, Tensor]], device: torch.device) -> dict[str
 
 def load(settings: Settings, classes: int, device: torch.device) -> Model:
     torch.manual_seed(settings.seed)
+    disable_progress_bar()
     if settings.model in NEW_MODELS:
         unet = new_unet(settings, classes)
         scheduler = new_scheduler(latent=settings.model == "latent")

@@ -26,7 +26,7 @@ from coprguard_cli.training.diffusion.fit import fit
 from coprguard_cli.training.diffusion.settings import Settings
 
 FREE_TO_CHANGE = {"samples", "baseline", "control", "trajectory", "clean_epochs"}
-REPORTED_EPOCHS = (1, 2, 5, 10, 20, 30, 40)
+REPORTED_EPOCHS = (1, 10, 25)
 SHOWN = 8
 
 

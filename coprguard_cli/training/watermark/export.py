@@ -99,5 +99,10 @@ def _graph(module: nn.Module, inputs: dict[str, Tensor]) -> bytes:
         )
     model = onnx.load_from_string(buffer.getvalue())
     model.ir_version = IR_VERSION
+    for output, result in zip(model.graph.output, module(**inputs), strict=True):
+        for declared, size in zip(
+            output.type.tensor_type.shape.dim[1:], result.shape[1:], strict=True
+        ):
+            declared.dim_value = size  # the exporter leaves some fixed sizes symbolic
     serialised: bytes = model.SerializeToString()
     return serialised

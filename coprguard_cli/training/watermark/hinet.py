@@ -33,7 +33,7 @@ def smooth(planes: Tensor) -> Tensor:
 
 
 def contrast_normalised(subbands: Tensor) -> tuple[Tensor, Tensor]:
-    """The detail over its local contrast, with that contrast as a fifth channel; and the contrast."""
+    """Detail over local contrast, with the contrast as a fifth channel; and the contrast."""
     low, high = subbands.split([1, 3], 1)
     detail = torch.cat([(low - smooth(low)) / 2, high], 1)
     contrast = (smooth(detail.square().mean(1, keepdim=True)) + 1).sqrt()

@@ -15,11 +15,14 @@ from coprguard_cli.mark.layers import FILTERS, LUMA, ORANGE, TILE, Filter
 BANDS = ((9, 1.8), (16, 1.8), (29, 1.8), (28, 1.45), (40.5, 1.45), (59, 1.45))
 """Centre in cycles per short side, and the ratio to its edges. At 512 px the autoencoder drops
 colour finer than the third, so the narrow ones are for luma."""
-DIFFERENCES = ((0, 0, 0, 0.7, 0, -0.7), (0, 0, 0, 0.4, -0.75, 0.4))
-TYPICAL = (
-    (0.188, 0.210, 0.193, 0.155, 0.139, 0.106, 0.131, 0.096),
-    (0.110, 0.148, 0.108, 0.087, 0.063, 0.047, 0.069, 0.047),
+FLAT, SLOPING, ARCHED, NONE = (0.55, 0.68, 0.48), (0.72, 0, -0.69), (0.42, -0.73, 0.54), (0, 0, 0)
+PROFILES = (
+    *((*shape, *NONE) for shape in (FLAT, SLOPING, ARCHED)),
+    *((*NONE, *shape) for shape in (FLAT, SLOPING, ARCHED)),
+    (0, 1, 0, *NONE),
 )
+"""Mixes of the bands. Training blurs a band into its neighbours, but keeps these apart."""
+TYPICAL = ((0.188, 0.210, 0.193, 0.155, 0.139, 0.106), (0.110, 0.148, 0.108, 0.087, 0.063, 0.047))
 """The rms of each source in each band on paintings, so that every sign gets a like share."""
 HIGHEST = 72
 HARMONICS = 10
@@ -29,17 +32,15 @@ OPPONENT = nn.functional.normalize(torch.tensor([[1.0, 1, 1], [1, 0, -1], [1, -2
 
 def amplitude(item: Filter) -> float:
     """The budget goes where training passes on the most signal for a generator's own bias."""
-    if item.channel == LUMA:
-        return 0.7 if item.source == "luma" and item.harmonic <= 4 and item.band > 1 else 1.0
-    by_channel = 0.9 if item.channel == ORANGE else 1.0
-    by_source = 0.75 if item.source == "edges" else 1.0
-    return by_channel * by_source * (0.8 if item.band == 0 or item.harmonic == 7 else 1.0)
+    faint = item.harmonic >= (9 if item.source == "luma" else 4)
+    by_profile = {0: 0.85, 3: 0.85, 2: 1.2, 5: 1.2}.get(item.profile, 1.0)
+    by_channel = 0.8 if item.channel == ORANGE else 1.0
+    return by_profile * by_channel * (0.7 if faint else 0.85 if item.source == "edges" else 1.0)
 
 
 def weight(item: Filter) -> float:
-    """Generators and styles have the most bias of their own at the lowest harmonics."""
-    by_harmonic = {1: 0.55, 2: 0.85}.get(item.harmonic, 1.0)
-    return by_harmonic * (0.5 if item.channel == LUMA else 1.0)
+    """Colour pictures carry little of the mark in luma."""
+    return 0.4 if item.channel == LUMA else 1.0
 
 
 class Blur(nn.Module):
@@ -66,9 +67,9 @@ class Spectrum(nn.Module):
     across_sin: Tensor
     radius: Tensor
     bands: Tensor
-    """(bands and differences, frequencies)"""
+    """(bands, frequencies)"""
     even: Tensor
-    """(HARMONICS, frequencies): cosine and sine of the harmonics 2, 4, ...; these act on real parts."""
+    """(HARMONICS, frequencies): cosine and sine of the harmonics 2, 4, ..., for real parts."""
     odd: Tensor
     """The same for 1, 3, ...; these act on imaginary parts."""
 
@@ -88,7 +89,7 @@ class Spectrum(nn.Module):
         bands *= ((HIGHEST - radius) / 8).clamp(0, 1) * torch.where(x == 0, 0.5, 1.0)
         buffers |= {
             "radius": radius,
-            "bands": torch.cat([bands, torch.tensor(DIFFERENCES) @ bands]),
+            "bands": bands,
         }
         for name, first in [("odd", 1), ("even", 2)]:
             turns = range(first, HARMONICS + 1, 2)
@@ -114,11 +115,13 @@ class Spectrum(nn.Module):
 
 def placement(gains: list[float]) -> Tensor:
     """(signs, slots): where each sign sits in the grid parity x coupling x band x harmonic."""
-    grid = torch.zeros(len(FILTERS), 2, len(COUPLINGS), len(BANDS) + len(DIFFERENCES), HARMONICS)
+    grid = torch.zeros(len(FILTERS), 2, len(COUPLINGS), len(BANDS), HARMONICS)
     for index, (item, gain) in enumerate(zip(FILTERS, gains, strict=True)):
         coupling = COUPLINGS.index((item.source, item.channel))
         slot = (item.harmonic - 1) // 2 * 2 + item.sine
-        grid[index, item.harmonic % 2, coupling, item.band, slot] = gain
+        grid[index, item.harmonic % 2, coupling, :, slot] = gain * torch.tensor(
+            PROFILES[item.profile]
+        )
     return grid.flatten(1)
 
 

@@ -72,7 +72,8 @@ def _fit(
 ) -> dict[str, float]:
     """Returns the validation curve: mean z by step."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    layer = copy.deepcopy(result).to(device, memory_format=torch.channels_last)
+    layer = copy.deepcopy(result).to(device)
+    layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.Adam(layer.parameters())
     checkpoint, log = output / "checkpoint.pt", output / "validation.json"
     start = loop.resume(checkpoint, layer, optimiser)
