@@ -1,0 +1,227 @@
+import io
+import struct
+import zlib
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageOps, JpegImagePlugin
+
+from coprguard_cli.errors import UnsuitableError
+from coprguard_cli.evidence.statistics import DETECTED
+from tests.helpers import encoded, mark, opened, p_value, paint, psnr
+
+T = Image.Transpose
+STORED_AS = {2: T.FLIP_LEFT_RIGHT, 3: T.ROTATE_180, 4: T.FLIP_TOP_BOTTOM, 5: T.TRANSPOSE}
+STORED_AS |= {6: T.ROTATE_90, 7: T.TRANSVERSE, 8: T.ROTATE_270}
+
+
+def with_alpha(image):
+    alpha = np.tile(np.clip(np.arange(image.width) * 4 - 120, 0, 255), (image.height, 1))
+    image.putalpha(Image.fromarray(alpha.astype(np.uint8)))
+    return image
+
+
+def deep(mode):
+    pixels = np.asarray(paint().convert(mode)).astype(np.uint16) * 256
+    return pixels + np.random.default_rng(0).integers(256, size=pixels.shape, dtype=np.uint16)
+
+
+def as_tiff(pixels, **options):
+    buffer = io.BytesIO()
+    tifffile.imwrite(buffer, pixels, **options)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode", "options"),
+    [
+        ("PNG", "RGB", {"compress_level": 1}),
+        ("PNG", "L", {"optimize": True}),
+        ("JPEG", "RGB", {"quality": 70}),
+        ("JPEG", "L", {"quality": 90}),
+        ("JPEG", "CMYK", {"quality": 92}),
+        ("WEBP", "RGB", {"quality": 85}),
+        ("AVIF", "RGB", {"quality": 80, "speed": 10}),
+        ("TIFF", "RGB", {}),
+        ("TIFF", "CMYK", {}),
+        ("BMP", "RGB", {}),
+    ],
+)
+def test_the_same_kind_of_file_comes_back(kind, mode, options):
+    data = encoded(paint().convert(mode), kind, **options)
+    output = mark(data).data
+    before, after = opened(data), opened(output)
+    assert (after.format, after.mode, after.size) == (kind, mode, before.size)
+    assert 0.8 < len(output) / len(data) < 1.25
+    assert psnr(before.convert("RGB"), after.convert("RGB")) > 35
+    assert p_value(after.convert("RGB")) <= DETECTED
+
+
+@pytest.mark.parametrize(("subsampling", "progressive"), [(0, True), (1, False), (2, False)])
+def test_a_jpeg_keeps_its_quality(subsampling, progressive):
+    data = encoded(paint(), "JPEG", quality=83, subsampling=subsampling, progressive=progressive)
+    after = opened(mark(data).data)
+    assert after.quantization == opened(data).quantization
+    assert JpegImagePlugin.get_sampling(after) == subsampling
+    assert ("progressive" in after.info) == progressive
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"), [("WEBP", {"lossless": True}), ("TIFF", {"compression": "tiff_lzw"})]
+)
+def test_lossless_stays_lossless(kind, options):
+    after = opened(mark(encoded(paint(), kind, **options)).data)
+    assert np.array_equal(after, opened(mark(encoded(paint())).data))
+    assert after.info.get("compression") == options.get("compression")
+
+
+@pytest.mark.parametrize(
+    ("kind", "orientation"),
+    [*(("JPEG", code) for code in STORED_AS), ("TIFF", 6), ("PNG", 8), ("WEBP", 6), ("AVIF", 6)],
+)
+def test_the_mark_is_made_on_the_upright_picture(kind, orientation):
+    exif = Image.Exif()
+    exif[0x112] = orientation
+    quality = {} if kind == "TIFF" else {"quality": 95}
+    data = encoded(paint().transpose(STORED_AS[orientation]), kind, exif=exif, **quality)
+    shown = ImageOps.exif_transpose(opened(mark(data).data))
+    assert psnr(paint(), shown) > 32
+    assert p_value(shown.convert("RGB")) <= DETECTED
+
+
+@pytest.mark.parametrize(("kind", "mode"), [("PNG", "RGB"), ("PNG", "L"), ("TIFF", "RGB")])
+def test_alpha_and_hidden_colour_are_kept(kind, mode):
+    before = np.array(with_alpha(paint().convert(mode)))
+    after = np.array(opened(mark(encoded(Image.fromarray(before), kind)).data))
+    assert np.array_equal(after[..., -1], before[..., -1])
+    assert np.array_equal(after[:, :30], before[:, :30])
+    assert not np.array_equal(after, before)
+
+
+def test_palette_transparency_becomes_alpha():
+    before = with_alpha(paint()).quantize(200, Image.Quantize.FASTOCTREE)
+    after = opened(mark(encoded(before)).data)
+    assert np.array_equal(after.getchannel("A"), before.convert("RGBA").getchannel("A"))
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA"])
+@pytest.mark.parametrize("write", [imagecodecs.png_encode, as_tiff])
+def test_sixteen_bits_keep_their_low_bytes(mode, write):
+    before = deep(mode)
+    after = imagecodecs.imread(mark(bytes(write(before))).data)
+    assert (after.dtype, after.shape) == (np.uint16, before.shape)
+    assert len(np.unique(after & 255)) == 256
+    assert 38 < psnr(before / 257, after / 257) < 50
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        as_tiff(np.moveaxis(np.array(paint()), 2, 0), photometric="rgb", planarconfig="separate"),
+        encoded(paint().quantize(256), "TIFF"),
+        encoded(paint(), "TIFF", compression="jpeg", quality=98),
+    ],
+    ids=["planar", "palette", "jpeg"],
+)
+def test_other_tiff_layouts_look_the_same(data):
+    assert psnr(opened(data).convert("RGB"), opened(mark(data).data)) > 39
+
+
+@given(
+    st.integers(200, 420),
+    st.integers(200, 420),
+    st.sampled_from(["L", "LA", "RGB", "RGBA"]),
+    st.sampled_from(["PNG", "TIFF"]),
+)
+def test_any_size_and_mode_comes_back_marked(width, height, mode, kind):
+    before = paint(width % 7, (width, height)).convert(mode)
+    after = opened(mark(encoded(before, kind)).data)
+    assert (after.size, after.mode) == (before.size, mode)
+    assert psnr(before, after) >= 38.5
+    assert p_value(after) <= DETECTED
+
+
+@pytest.mark.parametrize("kind", ["png", "jpeg", "webp", "avif"])
+def test_web_copies_are_resized_before_marking(kind, cli, key):
+    Path("art").mkdir()
+    with_alpha(paint(1, (1200, 900))).save("art/big.tif")
+    Path("art/deep.png").write_bytes(imagecodecs.png_encode(deep("RGB")))
+    paint(2).convert("CMYK").save("art/print.jpg", quality=95)
+    files = cli("protect", "art", "--max-size", 400, "--format", kind, "--json").files
+    outputs = {name: Image.open(file["output"]) for name, file in files.items()}
+    assert {image.format for image in outputs.values()} == {kind.upper()}
+    assert (outputs["big.tif"].size, outputs["deep.png"].size) == ((400, 300), (384, 288))
+    assert outputs["print.jpg"].mode == "RGB"
+    assert cli("audit", "art-protected", "--json").json["detection_ratio"] == 1
+
+
+def unsuitable_files():
+    frames = {"save_all": True, "append_images": [paint(1)]}
+    pixel_art = paint().reduce(8).quantize(16).resize((384, 288), Image.Resampling.NEAREST)
+    return {
+        "loop.gif": (encoded(paint(), "GIF", **frames), "skipped", "animated"),
+        "loop.png": (encoded(paint(), **frames), "skipped", "animated"),
+        "loop.webp": (encoded(paint(), "WEBP", **frames), "skipped", "animated"),
+        "pages.tif": (encoded(paint(), "TIFF", **frames), "skipped", "pages"),
+        "float.tif": (as_tiff(np.ones((200, 200), np.float32)), "skipped", "8 or 16 bits"),
+        "icon.png": (encoded(paint(0, (48, 48))), "skipped", "at least 128 px"),
+        "lines.png": (encoded(paint().convert("1")), "skipped", "1-bit"),
+        "white.png": (encoded(Image.new("RGB", (300, 300), "white")), "skipped", "blank"),
+        "clear.png": (encoded(Image.new("RGBA", (300, 300))), "skipped", "blank"),
+        "sprite.png": (encoded(pixel_art), "skipped", "pixel art"),
+        "cover.psd": (b"8BPS", "skipped", "flat PNG"),
+        "phone.heic": (b"....ftypheic", "skipped", "export"),
+        "._0.png": (b"\0\5\x16\7", "skipped", "not a picture"),
+        "notes.txt": (b"hello", "skipped", "not a picture"),
+        "empty.png": (b"", "failed", "empty"),
+        "page.jpg": (b"<html>Not found</html>", "failed", "not a picture"),
+        "huge.png": (claiming(20_000, 20_000), "failed", "limit is 300"),
+        **{
+            f"cut.{kind.lower()}": (encoded(paint(), kind)[:4000], "failed", "damaged")
+            for kind in ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP")
+        },
+    }
+
+
+def claiming(width, height):
+    data = bytearray(encoded(paint()))
+    data[16:24] = struct.pack(">II", width, height)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    return bytes(data)
+
+
+@pytest.mark.parametrize("command", ["protect", "audit"])
+def test_each_unusable_file_costs_one_reason(command, cli, art):
+    expected = unsuitable_files()
+    for name, (data, _, _) in expected.items():
+        (art / name).write_bytes(data)
+    result = cli(command, art, "--json")
+    assert result.status == 1
+    for name, (_, status, words) in expected.items():
+        assert (name, result.files[name]["status"]) == (name, status)
+        assert words in result.files[name]["reason"]
+    if command == "protect":
+        assert sorted(p.name for p in Path("art-protected").iterdir()) == [
+            "0.png",
+            "1.png",
+            "2.png",
+        ]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        encoded(paint(), "GIF"),
+        imagecodecs.avif_encode(deep("RGB") >> 6, 90, bitspersample=10, speed=10),
+    ],
+    ids=["gif", "10-bit avif"],
+)
+def test_a_format_that_would_lose_quality_needs_converting(data):
+    with pytest.raises(UnsuitableError, match="--format png"):
+        mark(bytes(data))
+    assert p_value(opened(mark(bytes(data), format="png").data)) <= DETECTED

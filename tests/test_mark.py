@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageOps
+
+from coprguard_cli.errors import UnsuitableError
+from coprguard_cli.evidence.statistics import DETECTED, SUSPICIOUS
+from coprguard_cli.mark.layers import MIRROR
+from tests.helpers import encoded, fixed_key, mark, marked, opened, p_value, paint, psnr, reading
+
+SIZE = (900, 600)
+JOURNEYS = {
+    "resize and JPEG 80": lambda i: opened(encoded(i.resize((600, 400)), "JPEG", quality=80)),
+    "JPEG 50": lambda i: opened(encoded(i, "JPEG", quality=50)),
+    "mirror": ImageOps.mirror,
+    "crop": lambda i: i.crop((40, 90, 760, 570)),
+    "square crop": lambda i: i.crop((250, 0, 850, 600)).resize((512, 512)),
+    "upscale": lambda i: i.resize((1800, 1200)),
+    "greyscale": lambda i: i.convert("L"),
+}
+
+
+@pytest.mark.parametrize("journey", JOURNEYS)
+def test_the_mark_survives(journey):
+    original = paint(1, SIZE)
+    assert p_value(JOURNEYS[journey](marked(original))) <= DETECTED
+    assert p_value(JOURNEYS[journey](original)) > SUSPICIOUS
+
+
+def test_another_key_finds_nothing():
+    assert p_value(marked(paint()), fixed_key("other")) > SUSPICIOUS
+
+
+def test_strengths_are_three_decibels_apart_and_reported_truly():
+    copies = [mark(encoded(paint()), strength=s) for s in ("subtle", "standard", "strong")]
+    measured = [psnr(paint(), opened(copy.data)) for copy in copies]
+    assert [copy.psnr for copy in copies] == pytest.approx(measured)
+    assert np.diff(measured) == pytest.approx([-3, -3], abs=0.5)
+    assert measured[1] >= 39.9
+
+
+def test_flat_colour_and_gradients_are_untouched():
+    picture = np.array(paint(2, SIZE))
+    picture[:200, :400] = (200, 120, 90)
+    picture[400:] = np.linspace((40, 90, 160), (150, 200, 250), SIZE[0])
+    change = np.array(marked(Image.fromarray(picture)), int) - picture
+    assert not change[:199, :399].any()
+    assert not change[415:].any()
+    assert change[200:400].any()
+
+
+def test_grey_stays_grey_in_a_colour_file():
+    grey = paint(3).convert("L").convert("RGB")
+    pixels = np.array(marked(grey))
+    assert not np.ptp(pixels, axis=2).any()
+    assert p_value(Image.fromarray(pixels)) <= DETECTED
+
+
+def test_a_grey_area_of_a_colour_picture_stays_grey():
+    picture = np.array(paint(3))
+    picture[:, :150] = picture[:, :150, 1:2]
+    assert not np.ptp(np.array(marked(Image.fromarray(picture)))[:, :148], axis=2).any()
+
+
+def test_bare_flat_art_is_refused_unless_strong_may_move_it_one_level():
+    flag = Image.new("RGB", (600, 400), (40, 90, 160))
+    ImageDraw.Draw(flag).rectangle((280, 200, 310, 230), (220, 200, 60))
+    with pytest.raises(UnsuitableError, match="--strength strong"):
+        marked(flag)
+    copy = mark(encoded(flag), strength="strong")
+    assert np.abs(np.array(opened(copy.data), int) - np.array(flag))[:195].max() == 1
+    assert copy.weak
+
+
+def test_every_slice_of_a_strip_carries_the_mark():
+    strip = Image.fromarray(np.vstack([paint(number, (400, 400)) for number in range(20)]))
+    copy = marked(strip)
+    for top in range(130, strip.height - 640, 640):
+        assert p_value(copy.crop((0, top, 400, top + 640))) <= DETECTED
+
+
+def test_a_mirror_changes_the_signs_that_the_table_says():
+    picture = paint(4, (320, 320))
+    plain, mirrored = reading(picture), reading(ImageOps.mirror(picture))
+    assert mirrored.signature == pytest.approx(plain.signature * MIRROR, abs=0.01)
+    assert mirrored.picture == pytest.approx(plain.mirrored, abs=1e-3)

@@ -1,0 +1,293 @@
+import json
+import os
+import shlex
+import socket
+import string
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from coprguard_cli.errors import UsageError
+from coprguard_cli.evidence.statistics import DETECTED
+from coprguard_cli.progress import silent
+from coprguard_cli.training.diffusion import data, fit, models, sample
+from coprguard_cli.training.diffusion.run import run
+from coprguard_cli.training.diffusion.settings import PRESETS, Settings
+from tests.helpers import folder_of, p_value
+
+torch.set_num_threads(1)
+CPU = torch.device("cpu")
+TINY = Settings(
+    model="pixel", resolution=128, crop=32, steps=3, batch=2, samples=2, sampling_steps=2
+)
+TINY_OPTIONS = shlex.split(
+    "--resolution 128 --crop 32 --steps 3 --batch 2 --samples 2 --sampling-steps 2"
+)
+
+
+class StopError(Exception):
+    pass
+
+
+def pixels(path):
+    return np.array(Image.open(path))
+
+
+@pytest.fixture
+def pictures():
+    return folder_of("pictures", range(4))
+
+
+@pytest.fixture
+def stable_diffusion():
+    """A pipeline of the real classes, built from configs, with random weights."""
+    from diffusers import (
+        AutoencoderKL,
+        PNDMScheduler,
+        StableDiffusionPipeline,
+        UNet2DConditionModel,
+    )
+    from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
+
+    torch.manual_seed(0)
+    letters = [*string.ascii_lowercase, *(letter + "</w>" for letter in string.ascii_lowercase)]
+    vocabulary = {
+        token: i for i, token in enumerate(["<|startoftext|>", "<|endoftext|>", *letters])
+    }
+    text = CLIPTextConfig(
+        vocab_size=len(vocabulary),
+        hidden_size=16,
+        intermediate_size=16,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        bos_token_id=0,
+        eos_token_id=1,
+    )
+    StableDiffusionPipeline(
+        vae=AutoencoderKL(
+            down_block_types=("DownEncoderBlock2D",) * 4,
+            up_block_types=("UpDecoderBlock2D",) * 4,
+            block_out_channels=(8,) * 4,
+            norm_num_groups=4,
+        ),
+        text_encoder=CLIPTextModel(text),
+        tokenizer=CLIPTokenizer(vocab=vocabulary, merges=[], model_max_length=16),
+        unet=UNet2DConditionModel(
+            down_block_types=("CrossAttnDownBlock2D", "DownBlock2D"),
+            up_block_types=("UpBlock2D", "CrossAttnUpBlock2D"),
+            block_out_channels=(16, 16),
+            layers_per_block=1,
+            norm_num_groups=4,
+            cross_attention_dim=16,
+            attention_head_dim=2,
+        ),
+        scheduler=PNDMScheduler(steps_offset=1),
+        safety_checker=None,
+        feature_extractor=None,
+        requires_safety_checker=False,
+    ).save_pretrained("tiny-sd")
+    return "tiny-sd"
+
+
+def test_the_chosen_share_is_marked_and_divided_among_the_artists():
+    settings = Settings(resolution=256, marked=0.5, artists=2)
+    items = data.prepare(folder_of("pictures", range(8), (400, 300)), settings, silent)
+    owners = [
+        [
+            number
+            for number in range(3)
+            if p_value(item.marked or item.clean, data.numbered_key(number)) <= DETECTED
+        ]
+        for item in items
+    ]
+    assert sorted(owners) == [[]] * 4 + [[0], [0], [1], [1]]
+    assert {item.clean.size for item in items} == {(256, 256)}
+
+
+def test_the_command_writes_figures_a_sheet_and_a_model_to_fine_tune(cli, pictures):
+    first = cli(
+        "train", "diffusion", pictures, "-o", "run", "--model", "pixel", *TINY_OPTIONS, "--flip"
+    )
+    assert first.status == 0
+    results = json.loads(Path("run/results.json").read_text())
+    assert results["audits"]["control"]["verdict"] == "not_detected"
+    assert (results["marked_pictures"], Image.open("run/samples.png").height) == (4, 3 * 212)
+
+    tune = ["--model", "run/control/model", "--adapter", "convolutions", "--baseline", "--tiled"]
+    assert (
+        "with baseline"
+        in cli("train", "diffusion", pictures, "-o", "lora", *tune, *TINY_OPTIONS).out
+    )
+    assert not np.array_equal(
+        pixels("lora/base/samples/0000.png"), pixels("lora/marked/samples/0000.png")
+    )
+    assert (
+        "different settings"
+        in cli("train", "diffusion", pictures, "-o", "run", *tune, *TINY_OPTIONS).err
+    )
+
+
+def test_a_resumed_run_equals_a_whole_one(pictures, monkeypatch):
+    monkeypatch.setattr(fit, "CHECKPOINT_STEPS", 2)
+    settings, steps = replace(TINY, steps=5, control=False), []
+
+    def stop_once(stage, done, total):
+        steps.extend([done] if stage == "Training" else [])
+        if steps == [1, 2, 3]:
+            steps.append("stop")
+            raise StopError
+
+    run(pictures, Path("whole"), settings, silent)
+    with pytest.raises(StopError):
+        run(pictures, Path("parts"), settings, stop_once)
+    run(pictures, Path("parts"), settings, stop_once)
+    assert steps == [1, 2, 3, "stop", 3, 4, 5]
+    assert np.array_equal(
+        *(pixels(f"{name}/marked/samples/0001.png") for name in ("whole", "parts"))
+    )
+
+
+@pytest.mark.parametrize(
+    ("adapter", "kinds"),
+    [
+        ("attention", {"to_q"}),
+        ("feed-forward", {"to_q", ".ff."}),
+        ("convolutions", {"to_q", "conv1"}),
+    ],
+)
+def test_each_adapter_trains_its_own_layers_alone(adapter, kinds):
+    model = models.load(Settings(model="latent"), 0, CPU)
+    model.add_adapter(adapter, 4)
+    names = [name for name, weight in model.unet.named_parameters() if weight.requires_grad]
+    assert all("lora" in name for name in names)
+    assert {kind for kind in ("to_q", ".ff.", "conv1") if kind in " ".join(names)} == kinds
+
+
+def test_stable_diffusion_with_captions_prompts_and_cached_latents(
+    stable_diffusion, pictures, home
+):
+    (pictures / "0.txt").write_text("a red fox", "utf-8-sig")
+    settings = replace(
+        TINY, model=stable_diffusion, adapter="feed-forward", prompt="a cat", control=False
+    )
+    assert [item.caption for item in data.prepare(pictures, settings, silent)][:2] == [
+        "a red fox",
+        "a cat",
+    ]
+    assert run(pictures, Path("run"), settings, silent)["audits"]["marked"]["images"] == 2
+    cached = {path: path.stat().st_mtime_ns for path in (home / "cache/latents").iterdir()}
+    run(pictures, Path("again"), replace(settings, prompt="a dog"), silent)
+    assert len(cached) == 4 + 2
+    assert len(list((home / "cache/latents").iterdir())) == 4 + 2 + 2
+    assert not np.array_equal(
+        *(pixels(f"{name}/marked/samples/0000.png") for name in ("run", "again"))
+    )
+
+
+def test_a_new_models_sampler_keeps_its_noise_schedule():
+    scheduler = models.new_scheduler(latent=True)
+    assert torch.equal(sample.DDIMScheduler.from_config(scheduler.config).betas, scheduler.betas)
+
+
+def test_the_papers_preset(pictures):
+    settings = Settings(**PRESETS["paper"])
+    assert (settings.batch, settings.learning_rate, settings.decay) == (32, 1e-4, False)
+    model = models.load(settings, 0, CPU)
+    assert list(model.unet.config.block_out_channels) == [128, 128, 256, 384, 512]
+    torch.testing.assert_close(model.scheduler.betas, torch.linspace(1e-4, 0.02, 1000))
+
+    seen = []
+    for attention in model.unet.down_blocks[3].attentions:
+        attention.register_forward_pre_hook(
+            lambda layer, x: seen.append((layer.heads, x[0].shape[-1]))
+        )
+    assert sample.draw(model, replace(settings, sampling_steps=1), 0).size == (128, 128)
+    assert set(seen) == {(1, 16)}
+
+
+@pytest.mark.parametrize(("sampler", "steps"), [("ddpm", 1000), ("ddim", 100)])
+def test_the_papers_samplers_find_a_known_answer(sampler, steps):
+    """A perfect denoiser for a data set of one grey picture must draw that picture."""
+    scheduler, times = models.new_scheduler(latent=False), []
+
+    class Perfect:
+        device = CPU
+        config = models.new_unet(TINY, 0).config
+
+        def __call__(self, noisy, time):
+            times.append(int(time))
+            kept = scheduler.alphas_cumprod[time]
+            return type("Output", (), {"sample": (noisy - kept.sqrt() * 0.5) / (1 - kept).sqrt()})
+
+    settings = replace(TINY, resolution=32, sampler=sampler, sampling_steps=steps)
+    image = sample.draw(models.Model(Perfect(), scheduler, None), settings, 0)
+    assert (len(set(times)), np.unique(image).tolist()) == (steps, [191])
+
+
+def test_guidance_extrapolates_from_the_classless_prediction():
+    settings = replace(TINY, classes=True, resolution=32)
+    model, labels = models.load(settings, 2, CPU), []
+    model.unet.class_embedding.register_forward_pre_hook(lambda _, x: labels.append(x[0].tolist()))
+    plain, guided = (sample.draw(model, replace(settings, guidance=g), 1) for g in (1.0, 1.8))
+    assert labels == [[2, 0]] * 4
+    assert not np.array_equal(plain, guided)
+
+
+def test_classes_the_trajectory_and_further_clean_training():
+    Path("pictures").mkdir()
+    for name, numbers in [("cats", range(2)), ("dogs", range(2, 4))]:
+        folder_of(f"pictures/{name}", numbers)
+    settings = replace(TINY, classes=True, trajectory=2, clean_epochs=3, samples=1, control=False)
+    results = run(Path("pictures"), Path("run"), settings, silent)
+    assert (list(results["trajectory"]), list(results["clean_epochs"])) == (
+        ["500", "0"],
+        ["1", "3"],
+    )
+    assert Path("run/trajectory.png").exists()
+    assert models.load(replace(TINY, model="run/marked/model"), 0, CPU).classes == 2
+    assert not np.array_equal(
+        *(pixels(f"run/{n}/samples/0000.png") for n in ("marked", "clean-1-to-3"))
+    )
+
+
+def test_two_processes_under_accelerate(pictures):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = str(free.getsockname()[1])
+    command = [
+        sys.executable,
+        "-m",
+        "accelerate.commands.launch",
+        "--multi_gpu",
+        "--num_processes",
+        "2",
+    ]
+    command += [
+        "--main_process_ip",
+        "127.0.0.1",
+        "--main_process_port",
+        port,
+        "-m",
+        "coprguard_cli",
+    ]
+    command += ["train", "diffusion", pictures, "-o", "two", "--model", "pixel", *TINY_OPTIONS]
+    on_cpu = os.environ | {
+        "CUDA_VISIBLE_DEVICES": "",
+        "GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1],
+    }
+    result = subprocess.run(command, capture_output=True, text=True, env=on_cpu)
+    assert result.returncode == 0, result.stderr
+    assert json.loads(Path("two/settings.json").read_text())["processes"] == 2
+    assert result.stdout.count("Figures and samples") == 1
+    assert len(list(Path("two").glob("*/samples/*.png"))) == 4
+
+
+def test_impossible_settings_are_refused():
+    with pytest.raises(UsageError, match="crop"):
+        Settings(resolution=128, crop=256)

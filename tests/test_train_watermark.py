@@ -1,0 +1,84 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from coprguard_cli.mark import canvas
+from coprguard_cli.mark.networks import Networks, shipped
+from coprguard_cli.training.watermark import hinet, signature, train
+from tests.helpers import fixed_key, folder_of, paint
+
+torch.set_num_threads(1)
+
+
+class StopError(Exception):
+    pass
+
+
+def stop_at(step):
+    def progress(stage, done, total):
+        if (stage, done) == ("Training", step):
+            raise StopError
+
+    return progress
+
+
+def test_a_coupling_block_is_invertible():
+    torch.manual_seed(0)
+    block, cover, secret = hinet.Coupling(), 50 * torch.rand(1, 4, 8, 8), torch.randn(1, 4, 8, 8)
+    back = block.reverse(*block(cover, secret))
+    torch.testing.assert_close(back, (cover, secret), atol=1e-3, rtol=0)
+
+
+def test_the_matrix_dft_is_the_dft():
+    planes = torch.randn(1, 1, 160, 160, generator=torch.Generator().manual_seed(0))
+    expected = torch.fft.fft2(planes, norm="ortho").roll(72, 2)[:, :, :145, :73].flatten(2)
+    torch.testing.assert_close(
+        torch.complex(*signature.Spectrum()(planes)), expected, atol=1e-4, rtol=0
+    )
+
+
+def test_the_shipped_signature_is_the_one_in_the_source():
+    view, signs = np.array(paint()), fixed_key().seed.signs()
+    tiles, frame = canvas.tiles(view), canvas.frame(view)
+    change, _ = shipped().embed(tiles, signs.signature, frame, signs.picture.reshape(1, 1, 48, 48))
+    given = torch.from_numpy(tiles)
+    assert np.allclose(
+        change, signature.SignatureEmbedder()(given, torch.from_numpy(signs.signature)), atol=1e-2
+    )
+    assert np.allclose(
+        shipped().extract(tiles, frame)[0], signature.SignatureExtractor()(given), atol=1e-2
+    )
+
+
+def test_training_learns_resumes_exactly_and_exports(cli):
+    folder = folder_of("pictures", range(3))
+    assert (
+        cli("train", "watermark", folder, "-o", "whole", "--steps", 32, "--round-trips", 0).status
+        == 0
+    )
+    curve = list(
+        json.loads(Path("whole/model.json").read_text())["training"]["validation_z"].values()
+    )
+    assert curve[-1] > curve[0] + 2
+
+    with pytest.raises(StopError):
+        train.train(folder, Path("parts"), 32, 0, 0, stop_at(21))
+    train.train(folder, Path("parts"), 32, 0, 0, stop_at(1))
+    assert Networks("cpu", Path("parts")).card == Networks("cpu", Path("whole")).card
+    assert cli("train", "watermark", folder, "-o", "whole", "--steps", 33).status == 2
+
+
+def test_round_trips_fit_the_iem_and_leave_the_embedder(monkeypatch):
+    """A blur stands for the autoencoder, whose weights would have to be downloaded."""
+    monkeypatch.setattr(train.Autoencoder, "round_trip", lambda self, image: image.reduce(4))
+    folder = folder_of("pictures", range(2))
+    checksums = []
+    for trips in (0, 1):
+        about = train.train(folder, Path("run"), 2, trips, 0, stop_at(None))
+        checksums.append(Networks("cpu", Path("run")).card["sha256"])
+    assert checksums[0]["embedder.onnx"] == checksums[1]["embedder.onnx"]
+    assert checksums[0]["extractor.onnx"] != checksums[1]["extractor.onnx"]
+    assert {"with_iem", "without_iem"} <= about["validation_z_after_autoencoder"].keys()
