@@ -4,6 +4,8 @@
     tuning       Wesnoth campaign art: the mark's constants were chosen on it
     portraits    wesnoth-1.16-data portraits: the reported diffusion runs
     held-out     paintings, photographs and flat illustration that no training or tuning saw
+    frames       100 portraits at 256 px in four classes: the paper's experiments
+    clip-art     held-out clip art: an unrelated folder
 
 Usage: python -m benchmarks.pictures [NAME...]
 """
@@ -11,10 +13,11 @@ Usage: python -m benchmarks.pictures [NAME...]
 import random
 import sys
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFilter, ImageOps
 
 from coprguard_cli import storage
 from coprguard_cli.training import corpus
@@ -56,15 +59,24 @@ def tuning() -> Named:
 
 
 def portraits() -> Named:
-    for path in pick(wesnoth(("data",), "portraits"), 60):
+    for path in pick(wesnoth(("data",), "portraits"), 50):
         yield path.stem, on_white(path)
 
 
+def is_illustration(path: Path) -> bool:
+    """Not a lone icon on an empty page, or a flag of two stripes."""
+    grey = on_white(path).convert("L")
+    edges = np.asarray(grey.filter(ImageFilter.MaxFilter()), int) - grey.filter(
+        ImageFilter.MinFilter()
+    )
+    return (np.asarray(grey) < 250).mean() > 0.25 and (edges > 8).mean() > 0.04
+
+
 def held_out() -> Named:
-    paintings = pick(wesnoth(("data",), "portraits"), 45) + wesnoth(("data",), "story")
+    paintings = pick(wesnoth(("data",), "portraits"), 50) + wesnoth(("data",), "story")
     lomiri = ("lomiri-wallpapers-16.04", "lomiri-wallpapers-20.04")
     photographs = [path for name in lomiri for path in corpus.package_pictures(name)]
-    flat = pick(corpus.clip_art(held_out=True), 20)
+    flat = list(islice(filter(is_illustration, pick(corpus.clip_art(held_out=True), 999)), 20))
     for kind, paths in [("painting", paintings), ("photograph", photographs), ("flat", flat)]:
         for path in paths:
             image = on_white(path)
@@ -72,7 +84,19 @@ def held_out() -> Named:
             yield f"{kind}-{path.stem}", image if small else ImageOps.contain(image, (2048, 2048))
 
 
+def frames() -> Named:
+    for race in ("humans", "undead", "monsters", "orcs"):
+        for path in pick([p for p in wesnoth(("data",), "portraits") if race in p.parts], 28):
+            yield f"{race}/{path.stem}", ImageOps.fit(on_white(path), (256, 256))
+
+
+def clip_art() -> Named:
+    for index, path in enumerate(pick(corpus.clip_art(held_out=True), 300)):
+        yield str(index), ImageOps.fit(on_white(path), (256, 256))
+
+
 SETS = {"pretraining": pretraining, "tuning": tuning, "portraits": portraits, "held-out": held_out}
+SETS |= {"frames": frames, "clip-art": clip_art}
 
 
 def folder(name: str) -> Path:
@@ -82,6 +106,7 @@ def folder(name: str) -> Path:
         partial.mkdir(parents=True, exist_ok=True)
         for stem, image in SETS[name]():
             image.info.clear()
+            (partial / stem).parent.mkdir(exist_ok=True)
             image.save(partial / f"{stem}.png", compress_level=1)
         partial.rename(target)
     return target

@@ -1,0 +1,108 @@
+"""The paper's experiments at a scale for two cores. The runs behind docs/paper.md.
+
+Usage: python -m benchmarks.paper [RUN... | figures]
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+from benchmarks import pictures, runs
+from coprguard_cli.evidence import logos
+from coprguard_cli.evidence.keys import Seed
+from coprguard_cli.jobs.calibrate import fit
+from coprguard_cli.jobs.survey import survey
+from coprguard_cli.mark.networks import shipped
+from coprguard_cli.progress import silent
+from coprguard_cli.spectra import summary
+
+FRAMES = "--resolution 256 --whole-frames --no-upload --no-control --key 11 --batch 4"
+SCRATCH = f"{FRAMES} --steps 1000 --samples 16"
+DRAW = f"{FRAMES} --model runs/scratch-100/marked/model --steps 0"
+RUNS = {
+    "scratch-100": f"{SCRATCH} --trajectory 5 --clean-epochs 50",
+    "scratch-10": f"{SCRATCH} --marked 0.1",
+    "scratch-1": f"{SCRATCH} --marked 0.01",
+    "ddim": f"{DRAW} --sampling-steps 100 --samples 16",
+    "ddpm-1000": f"{DRAW} --sampler ddpm --sampling-steps 1000 --samples 8",
+    "guided": f"{SCRATCH} --classes --guidance 1.8 --sampling-steps 100",
+}
+DOCS = Path("docs/images")
+
+
+def spectra():
+    training = pictures.folder("frames")
+    pairs = {
+        name: (training, f"runs/{name}/marked/samples") for name in ("ddim", "ddpm-1000", "guided")
+    }
+    pairs["two classes of the training set"] = training / "humans", training / "undead"
+    pairs["unrelated: clip art"] = training, pictures.folder("clip-art")
+    pairs["unrelated: photographs and scenes"] = training, pictures.folder("pretraining")
+    rows = []
+    for name, folders in pairs.items():
+        first, second = map(summary.measure, folders)
+        paper, other = (
+            summary.similarity(first, second),
+            summary.magnitude_similarity(first, second),
+        )
+        haar = np.mean([paper[band] for band in ("cA", "cH", "cV", "cD")])
+        values = paper["dft"], paper["dct"], paper["cA"], haar, paper["prnu"], other["dft"]
+        rows.append([name, second.images, *(f"{value:.3f}" for value in values)])
+    runs.print_table(
+        ["", "Images", "DFT", "DCT", "cA", "DWT mean", "PRNU", "Mean magnitude DFT"], rows
+    )
+
+
+def clean_scores():
+    """Fig. 15: one secret with two watermark images."""
+    names = ("held-out", "tuning", "pretraining", "clip-art", "frames")
+    watermarks = sorted(pictures.folder("held-out").glob("photograph-*"))[:2]
+    seeds = [replace(Seed.public("figure 15"), logo=logos.from_file(path)) for path in watermarks]
+    clean = survey([pictures.folder(name) for name in names], seeds, shipped(), silent)
+    figure, rows = Figure(figsize=(7, 2.6), layout="constrained"), []
+    axes = figure.subplots()
+    for name, scores in zip(
+        "AB", np.array([image.scores for image in clean.images]).T, strict=True
+    ):
+        axes.hist(scores, 50, (-0.02, 0.1), alpha=0.6, label=f"watermark {name}")
+        figures = scores.mean(), scores.std(), scores.max(), fit(sorted(scores), 0.01)[0]
+        rows.append([name, len(scores), *(f"{value:.3f}" for value in figures)])
+    axes.axvline(
+        shipped().card["threshold"], color="black", linestyle="--", label="default threshold"
+    )
+    axes.set(xlabel="score", ylabel="clean images")
+    axes.legend()
+    figure.savefig(DOCS / "clean-scores.png", dpi=100)
+    runs.print_table(["Watermark", "Images", "Mean", "SD", "Highest", "Threshold for 1%"], rows)
+
+
+def by_layer(name, audit):
+    layers = [audit[f"{layer}_layer"] for layer in ("signature", "picture")]
+    cells = [
+        f"{a['verdict']} (z {a['z']:.1f}), {a['detection_ratio']:.0%}" for a in [audit, *layers]
+    ]
+    return [name, audit["images"], *cells]
+
+
+def figures():
+    results, headings = runs.kept("paper"), ["", "Images", "Verdict, P_u", "Signature", "Picture"]
+    DOCS.mkdir(parents=True, exist_ok=True)
+    spectra()
+    clean_scores()
+    runs.print_table(headings, [by_layer(name, results[name]["audits"]["marked"]) for name in RUNS])
+    for series in ("clean_epochs", "trajectory"):
+        runs.print_table(
+            headings, [by_layer(*row) for row in results["scratch-100"][series].items()]
+        )
+    Image.open("runs/scratch-100/trajectory.png").save(DOCS / "trajectory.jpg", quality=85)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or [*RUNS, "figures"]:
+        figures() if name == "figures" else runs.keep(
+            "paper", name, runs.train(name, "frames", RUNS[name])
+        )
