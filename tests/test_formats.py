@@ -171,6 +171,7 @@ def unsuitable_files():
         "float.tif": (as_tiff(np.ones((200, 200), np.float32)), "skipped", "8 or 16 bits"),
         "icon.png": (encoded(paint(0, (48, 48))), "skipped", "at least 128 px"),
         "lines.png": (encoded(paint().convert("1")), "skipped", "1-bit"),
+        "two-tone.png": (encoded(paint().quantize(2)), "skipped", "1-bit"),
         "white.png": (encoded(Image.new("RGB", (300, 300), "white")), "skipped", "blank"),
         "clear.png": (encoded(Image.new("RGBA", (300, 300))), "skipped", "blank"),
         "sprite.png": (encoded(pixel_art), "skipped", "pixel art"),
@@ -186,6 +187,20 @@ def unsuitable_files():
             for kind in ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP")
         },
     }
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP", "TIFF", "BMP"])
+def test_damage_near_the_start_of_a_file_never_stops_the_batch(kind, cli, key):
+    exif = Image.Exif()
+    exif[0x13B], exif[0x112] = "Ada Example", 1
+    data = encoded(paint(0, (130, 130)), kind, exif=exif, dpi=(300, 300))
+    chance = np.random.default_rng(0)
+    Path("art").mkdir()
+    for number in range(15):
+        damaged = np.frombuffer(data, np.uint8).copy()
+        damaged[chance.integers(4, 240, 3)] = chance.integers(256, size=3)
+        Path(f"art/{number}.{kind.lower()}").write_bytes(damaged.tobytes())
+    assert len(cli("protect", "art", "--json").files) == 15
 
 
 def claiming(width, height):

@@ -52,8 +52,8 @@ def test_innocent_sets_are_accused_no_more_often_than_the_level_allows(kind, str
         )
     p = statistics.p_values(pool.mean(), strangers).min(axis=0)
     for level in (0.1, 0.01, 0.001, 1e-6):
-        assert (p <= level).sum() <= KEYS * level + 3 * np.sqrt(KEYS * level)
-    assert (p <= 0.1).mean() > 0.03  # and the test is not merely blind
+        assert (p <= level).sum() <= KEYS * level
+    assert (p <= 0.1).mean() > 0.01  # and the test is not merely blind
 
 
 def test_the_default_threshold_flags_at_most_one_in_a_thousand(strangers):

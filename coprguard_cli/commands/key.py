@@ -103,6 +103,8 @@ def import_key(
 
     key = keyring.restore(backups.read_key(file, lambda: _passphrase(twice=False)), name)
     say(f"The key '{key.name}' is ready, with the fingerprint {key.fingerprint}.")
+    if (newest := keyring.stored()[0]).fingerprint != key.fingerprint:
+        say(f"Audits try it too. protect goes on using your newest key, '{newest.name}'.")
 
 
 def _passphrase(*, twice: bool) -> str:

@@ -27,6 +27,8 @@ Verdict = Literal["detected", "suspicious", "not_detected", "withheld"]
 DETECTED, SUSPICIOUS = 1e-6, 1e-3
 TAIL_FACTOR = 3.18
 """P(z >= t) <= 3.18 Q(t) for any weights on fair signs (Bentkus and Dzindzalieta, 2015)."""
+MARGIN = 3.0
+"""The exact count has no slack of its own, and people audit more than once."""
 LEVELS = 200
 """The pooled signature is rounded to this many steps each way, so that sums can be counted."""
 CLIP, LOOSE_CLIP = 2.5, 5.0
@@ -134,7 +136,7 @@ def p_values(reading: Reading, signs: Layers) -> NDArray[np.float64]:
     rows = []
     for search, vector, z in zip(SEARCHES, vectors(reading), z_scores(reading, signs), strict=True):
         if search.layer == "signature":
-            tail = exact_tail(vector, signs.signature @ vector)
+            tail = MARGIN * exact_tail(vector, signs.signature @ vector)
         else:
             tail = np.vectorize(tail_bound)(z)
         rows.append(tail / search.share)

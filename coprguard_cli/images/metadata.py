@@ -18,8 +18,12 @@ NO_TRAINING = "http://ns.useplus.org/ldf/vocab/DMI-PROHIBITED-AIMLTRAINING"
 OURS = "urn:coprguard:xmp:1"
 EMPTY_XMP = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{RDF}"/></x:xmpmeta>'.encode()
 PREVIEW_PROPERTIES = {"Thumbnails", "PageInfo", "Data"}
-# These describe bytes that are not copied; the last can outgrow a JPEG segment.
-STALE_PROPERTIES = {"HasExtendedXMP", "Directory", "DocumentAncestors", "KeyFingerprint"}
+STALE_PROPERTIES = {
+    *("HasExtendedXMP", "Directory"),  # they describe bytes that are not copied
+    "DocumentAncestors",  # Photoshop's list can outgrow a JPEG segment
+    "Orientation",  # EXIF's is the one that counts, and a second could contradict it
+    "KeyFingerprint",
+}
 
 
 def for_publication(
@@ -86,8 +90,9 @@ def _xmp(raw: bytes, fingerprint: str, opt_out: bool, removed: set[Removed]) -> 
         if element.parentNode and _unwanted(element.localName or "", removed):
             element.parentNode.removeChild(element)
 
-    ours = document.createElement(f"{root.prefix}:Description")
-    ours.setAttribute(f"{root.prefix}:about", "")
+    ours = document.createElement("rdf:Description")
+    ours.setAttribute("xmlns:rdf", RDF)
+    ours.setAttribute("rdf:about", "")
     properties = [("coprguard", OURS, "KeyFingerprint", fingerprint)]
     if opt_out and not stated:  # the artist's own statement stands
         properties.append(("plus", PLUS, "DataMining", NO_TRAINING))

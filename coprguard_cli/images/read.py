@@ -30,7 +30,7 @@ FORMATS: dict[str, Format] = {
 SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|RIFF....WEBP|....ftypavi[fs]|GIF8[79]a", re.DOTALL)
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 IPTC_RESOURCE, PREVIEW_RESOURCES = 0x404, {0x409, 0x40C}
-DECODING_ERRORS = (OSError, SyntaxError, ValueError, RuntimeError, EOFError, LookupError)
+PNG_BIT_DEPTH = 24
 TWO_TONES = "a 1-bit picture cannot hide a mark; export it in greyscale, with smoothing"
 
 
@@ -95,7 +95,9 @@ def _explained() -> Iterator[None]:
         yield
     except UnidentifiedImageError as error:
         raise CoprGuardError("the file is damaged, or is not a picture") from error
-    except (*DECODING_ERRORS, struct.error) as error:
+    except (CoprGuardError, MemoryError):
+        raise
+    except Exception as error:  # on damaged bytes, the decoders raise every kind there is
         raise CoprGuardError("the file is damaged or cut short; export it again") from error
 
 
@@ -104,7 +106,7 @@ def _open(data: bytes) -> Image.Image:
     if image.format != "MPO" and getattr(image, "is_animated", False):
         raise UnsuitableError("animated; export the frames that matter as still pictures")
     check_size(*image.size)
-    if image.mode == "1":
+    if image.mode == "1" or (image.format == "PNG" and data[PNG_BIT_DEPTH] == 1):
         raise UnsuitableError(TWO_TONES)
     return image
 

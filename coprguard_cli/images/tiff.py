@@ -27,6 +27,7 @@ logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs what it then
 Tag = ExifTags.Base
 CREDITS = (Tag.Artist, Tag.Copyright, Tag.ImageDescription, Tag.DocumentName, Tag.DateTime)
 PHOTOSHOP_LAYERS, PHOTOSHOP_RESOURCES = 37724, 34377
+PHOTOSHOP_PREVIEW = b"8BIM\x04\x0c"
 PHOTOMETRICS = {GREY: PHOTOMETRIC.MINISBLACK, RGB: PHOTOMETRIC.RGB, CMYK: PHOTOMETRIC.SEPARATED}
 KEPT_COMPRESSIONS = {COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.ZSTD}
 
@@ -128,6 +129,8 @@ def _metadata(page: Any, data: bytes, orientation: int, *, previews: bool) -> Me
         exif=exif.tobytes(),
         xmp=raw(Tag.XMLPacket),
         iptc=raw(Tag.IPTCNAA),
-        has_preview=previews or bool(page.subifds) or PHOTOSHOP_RESOURCES in page.tags,
+        has_preview=previews
+        or bool(page.subifds)
+        or PHOTOSHOP_PREVIEW in (raw(PHOTOSHOP_RESOURCES) or b""),
         has_position=Tag.GPSInfo in page.tags,
     )

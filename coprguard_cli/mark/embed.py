@@ -59,8 +59,9 @@ def embed(
         cv2.threshold(allowed, 0, 255, cv2.THRESH_BINARY)[1], display.VIEW_SIDE
     )
     cover = _in_rgb(display.upright(movable, picture.orientation) / np.float32(255))
-    draft, peak = _draft(networks, view, masks, signs), _in_rgb(masks.peak)
-    tint = _in_rgb(masks.tint)
+    colour_cover = visibility.colour_cover(view, min(picture.colour.shape[:2]))
+    draft = _draft(networks, view, masks, colour_cover, signs)
+    peak, tint = _in_rgb(masks.peak), _in_rgb(masks.tint)
 
     # Soft and flat pictures use little of the budget, and get more until their signature is clear.
     for boost in BOOSTS:
@@ -79,7 +80,13 @@ def embed(
     return _add(picture, change, allowed)
 
 
-def _draft(networks: Networks, view: Pixels, masks: visibility.Masks, signs: Layers) -> Draft:
+def _draft(
+    networks: Networks,
+    view: Pixels,
+    masks: visibility.Masks,
+    colour_cover: Vector | float,
+    signs: Layers,
+) -> Draft:
     watermark = signs.picture.reshape(1, 1, WATERMARK_SIDE, WATERMARK_SIDE)
     tiles, frames = networks.embed(
         canvas.tiles(view), signs.signature, canvas.frame(view), watermark
@@ -90,7 +97,7 @@ def _draft(networks: Networks, view: Pixels, masks: visibility.Masks, signs: Lay
     def between(colour_and_grey: tuple[float, float]) -> float:
         return float(np.interp(greyness, (0.3, 1), colour_and_grey))
 
-    colour_room *= CHROMA_AMPLITUDE
+    colour_room *= CHROMA_AMPLITUDE * colour_cover
     amplitudes = cv2.merge([masks.room * between(LUMA_AMPLITUDE), colour_room, colour_room])
     signature = cv2.transform(canvas.join(tiles, view) * amplitudes, TO_RGB)
 

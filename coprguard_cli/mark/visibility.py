@@ -10,6 +10,9 @@ from coprguard_cli.images.picture import RGB, Picture, Pixels
 from coprguard_cli.mark.layers import Vector
 
 EDGE_SHARE = 0.7
+MUTED_SHARE = 0.15
+SMALL_AND_LARGE = 700, 950
+"""Short sides, in pixels."""
 
 
 class Masks(NamedTuple):
@@ -46,6 +49,22 @@ def masks(view: Pixels) -> Masks:
         peak=np.clip(5 * activity - 0.95, 0.45, 9 + contrast / 10),
         tint=np.minimum(2.5 + 2.5 * busy, 11),
     )
+
+
+def colour_cover(view: Pixels, short_side: int) -> Vector | float:
+    """The share of the colour change that the picture's own colours hide, from MUTED_SHARE to 1.
+
+    In a small picture the change is fine-grained, and any texture hides it. In a large one it
+    spreads into patches, which show as mottling unless the colour there is vivid or varied.
+    """
+    largeness = np.interp(short_side, SMALL_AND_LARGE, (0, 1))
+    if not largeness:
+        return 1.0
+    coarse = cv2.cvtColor(display.shrink(view, display.VIEW_SIDE // 4), cv2.COLOR_RGB2YCrCb)
+    chroma = coarse[..., 1:] - np.float32(128)
+    variety = np.sqrt(_blur(np.square(chroma - cv2.GaussianBlur(chroma, (0, 0), 2)).sum(axis=2)))
+    cover = np.clip(MUTED_SHARE + variety / 12 + np.linalg.norm(chroma, axis=2) / 120, 0, 1)
+    return np.asarray(cv2.resize(1 - largeness * (1 - cover), view.shape[1::-1]), np.float32)
 
 
 def allowed(picture: Picture, step: float) -> Pixels:
