@@ -28,6 +28,8 @@ def in_order(
 ) -> Generator[Result, None, None]:
     """Like `map`. Only a few items are in flight, so a stop leaves the rest untouched."""
     count = min(jobs or default_jobs(), MOST_JOBS)
+    # Freeing one large block makes glibc keep such blocks, rather than fault in each picture anew.
+    bytes(32_000_000)
     pool, pending = ThreadPoolExecutor(count), deque[Future[Result]]()
     try:
         for item in items:

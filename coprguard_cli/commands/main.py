@@ -68,6 +68,7 @@ def main() -> None:
     if "train" not in sys.argv[1:2]:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each file has a thread of its own
         os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+        os.environ.setdefault("PILLOW_BLOCKS_MAX", "8")  # reuse pictures' memory: 128 MB at most
     try:
         _check_threshold(sys.argv[1:])
         app(prog_name="coprguard")

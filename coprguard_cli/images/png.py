@@ -1,6 +1,8 @@
 """PNG. imagecodecs does the pixels, as Pillow has no 16-bit colour; Pillow does the chunks."""
 
 import io
+import zlib
+from typing import Any
 
 import imagecodecs
 from PIL import Image, PngImagePlugin
@@ -12,6 +14,8 @@ Chunks = list[tuple[bytes, bytes]]
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 COLOUR_CHUNKS = {b"gAMA", b"cHRM", b"sRGB", b"cICP", b"mDCV", b"cLLI"}
 TEXT_CHUNKS = {b"tEXt", b"zTXt", b"iTXt"}
+QUICK: dict[str, Any] = {"filter": imagecodecs.PNG.FILTER.PAETH, "strategy": zlib.Z_RLE}
+"""On paintings and photographs, twice as fast as zlib's level 1, and smaller."""
 XMP_KEYWORD = "XML:com.adobe.xmp"
 # ImageMagick's copies of EXIF and XMP, which repeat the position and the preview.
 COPIED_KEYWORDS = (b"Raw profile type", b"exif:GPS", b"exif:thumbnail", b"exif:MakerNote")
@@ -49,14 +53,14 @@ def metadata(header: Image.Image, chunks: Chunks) -> Metadata:
     )
 
 
-def encode(picture: Picture, level: int) -> bytes:
+def encode(picture: Picture, *, thorough: bool) -> bytes:
     about = picture.metadata
     text = PngImagePlugin.PngInfo()
     if about.xmp:
         text.add_itxt(XMP_KEYWORD, about.xmp.decode())
     carrier = _one_pixel(icc_profile=about.profile, dpi=about.dpi, exif=about.exif, pnginfo=text)
     extra = [chunk for chunk in _chunks(carrier) if not _draws(chunk[0])]
-    pixels = bytes(imagecodecs.png_encode(picture.samples(), level=level))
+    pixels = bytes(imagecodecs.png_encode(picture.samples(), **({} if thorough else QUICK)))
     after_header = len(SIGNATURE) + 25
     added = _join([*extra, *about.png_chunks])[len(SIGNATURE) :]
     return b"".join([pixels[:after_header], added, memoryview(pixels)[after_header:]])

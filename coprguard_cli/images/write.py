@@ -37,7 +37,7 @@ def encode(picture: Picture, *, finest: bool = False) -> bytes:
 def _exactly(picture: Picture, *, thorough: bool) -> bytes:
     """Effort changes the size alone, not the pixels."""
     if picture.format == "PNG":
-        return png.encode(picture, level=6 if thorough else 1)
+        return png.encode(picture, thorough=thorough)
     if picture.format == "WEBP":
         return _save(picture, exact=True, method=4 if thorough else 1, quality=50)
     if picture.format == "JPEG":

@@ -79,7 +79,7 @@ def mark(data: bytes, key: Key, recipe: Recipe, networks: Networks) -> MarkedCop
 
 def _look(networks: Networks, view: Pixels, signs: Layers) -> tuple[bool, bool]:
     """Whether this picture alone would be detected, and whether its signature is weak."""
-    reading = extract(networks, view)
+    reading = extract(networks, view, mirrored=False)
     z = statistics.z_scores(reading, signs)
     found = statistics.score_p_value(float(statistics.score(z))) <= statistics.DETECTED
     of_signature = max(

@@ -18,7 +18,7 @@ def tiles(view: Pixels) -> Vector:
 
 
 def join(parts: Vector, view: Pixels) -> Vector:
-    """The inverse of `tiles`, cross-faded and at the view's size: (height, width, 3)."""
+    """The inverse of `tiles`, cross-faded and at the view's size: (3, height, width)."""
     width, height = _size(view)
     total, weight = np.zeros((3, height, width), np.float32), np.zeros((height, width), np.float32)
     ramp = np.minimum(np.arange(1, TILE + 1), np.arange(TILE, 0, -1)).astype(np.float32) ** 2
@@ -26,7 +26,7 @@ def join(parts: Vector, view: Pixels) -> Vector:
     for part, (rows, columns) in zip(parts, _places(view), strict=True):
         total[:, rows, columns] += part * fade
         weight[rows, columns] += fade
-    return resized(cv2.merge(list(total / weight)), (view.shape[1], view.shape[0]))
+    return np.array([resized(plane, (view.shape[1], view.shape[0])) for plane in total / weight])
 
 
 def centre(plane: Pixels) -> Pixels:

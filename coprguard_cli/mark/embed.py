@@ -38,7 +38,7 @@ class Draft(NamedTuple):
     """The two layers, masked, as changes to the view in levels."""
 
     signature: Vector
-    """RGB."""
+    """(3, height, width), in RGB."""
     picture: Vector
     """Added to all three channels alike."""
     pattern: Vector
@@ -55,27 +55,24 @@ def embed(
     Flat colour is left alone, except that the strong mark moves the fills of flat art by one level.
     """
     allowed, masks = visibility.allowed(picture, STEP), visibility.masks(view)
-    movable = display.shrink(
-        cv2.threshold(allowed, 0, 255, cv2.THRESH_BINARY)[1], display.VIEW_SIDE
-    )
-    cover = _in_rgb(display.upright(movable, picture.orientation) / np.float32(255))
+    movable = cv2.threshold(allowed, 0, 255, cv2.THRESH_BINARY)[1]
+    movable = display.upright(display.shrink(movable, display.VIEW_SIDE), picture.orientation)
+    cover = np.atleast_3d(movable)[..., 0] / np.float32(255)
     colour_cover = visibility.colour_cover(view, min(picture.colour.shape[:2]))
     draft = _draft(networks, view, masks, colour_cover, signs)
-    peak, tint = _in_rgb(masks.peak), _in_rgb(masks.tint)
 
     # Soft and flat pictures use little of the budget, and get more until their signature is clear.
     for boost in BOOSTS:
-        hidden = draft.picture * (math.sqrt(boost) + 2 * (boost - 1) * masks.hardness)
-        change = _within(
-            _within(draft.signature * min(boost, MOST_TINT), tint) + _in_rgb(hidden), peak
-        )
-        applied = change * cover
+        change = _within(draft.signature * min(boost, MOST_TINT), masks.tint)
+        change += draft.picture * (math.sqrt(boost) + 2 * (boost - 1) * masks.hardness)
+        applied = _within(change, masks.peak) * cover
         size = math.sqrt(float(np.vdot(change, applied)) / change.size)
-        if size >= draft.most or _clarity(networks, view, applied, signs) >= CLEAR:
+        final = size >= draft.most or boost == BOOSTS[-1]
+        if final or _clarity(networks, view, applied, signs) >= CLEAR:
             break
     change *= GAIN[strength] * min(1.0, draft.most / (size + 1e-6))
     if strength == "strong" and masks.room.mean() < FLAT_ROOM:
-        change += _in_rgb(np.clip(2 * draft.pattern, -1, 1) * (1 - masks.room))
+        change += np.clip(2 * draft.pattern, -1, 1) * (1 - masks.room)
         np.maximum(allowed, round(1 / STEP), out=allowed)
     return _add(picture, change, allowed)
 
@@ -97,37 +94,36 @@ def _draft(
     def between(colour_and_grey: tuple[float, float]) -> float:
         return float(np.interp(greyness, (0.3, 1), colour_and_grey))
 
-    colour_room *= CHROMA_AMPLITUDE * colour_cover
-    amplitudes = cv2.merge([masks.room * between(LUMA_AMPLITUDE), colour_room, colour_room])
-    signature = cv2.transform(canvas.join(tiles, view) * amplitudes, TO_RGB)
+    opponent = canvas.join(tiles, view)
+    opponent[0] *= masks.room * between(LUMA_AMPLITUDE)
+    opponent[1:] *= colour_room * (CHROMA_AMPLITUDE * colour_cover)
+    signature = np.tensordot(TO_RGB.astype(np.float32), opponent, 1)
 
     pattern, room = np.zeros_like(masks.room), canvas.centre(masks.room)
     square = canvas.resized(frames[0, 0] / (_rms(frames[0, 0]) + 1e-6), (len(room), len(room)))
     canvas.centre(pattern)[:] = square
     scale = PICTURE_AMPLITUDE * (1 + 0.3 * greyness) * _rms(room) / (_rms(square * room) + 1e-6)
     most = 255 * 10 ** (-between(LEAST_PSNR) / 20)
-    return Draft(np.asarray(signature, np.float32), pattern * masks.room * scale, pattern, most)
+    return Draft(signature, pattern * masks.room * scale, pattern, most)
 
 
-def _within(change: Pixels, limit: Pixels) -> Pixels:
-    return cv2.max(cv2.min(change, limit), -limit)
+def _within(change: Vector, limit: Vector) -> Vector:
+    """In place."""
+    np.minimum(change, limit, out=change)
+    return np.maximum(change, -limit, out=change)
 
 
-def _in_rgb(plane: Pixels) -> Pixels:
-    return cv2.cvtColor(plane, cv2.COLOR_GRAY2RGB)
-
-
-def _clarity(networks: Networks, view: Pixels, change: Pixels, signs: Layers) -> float:
-    found = extract(networks, cv2.add(view, change, dtype=cv2.CV_8U)).signature
+def _clarity(networks: Networks, view: Pixels, change: Vector, signs: Layers) -> float:
+    marked = cv2.add(view, cv2.merge(list(change)), dtype=cv2.CV_8U)
+    found = extract(networks, marked, mirrored=False).signature
     return float(found @ signs.signature / (np.linalg.norm(found) + 1e-9) / math.sqrt(len(found)))
 
 
-def _add(picture: Picture, change: Pixels, allowed: Pixels) -> float:
-    if picture.channels == GREY:
-        change = change[..., 1:2]
-    elif picture.channels == CMYK:
-        change = np.dstack([-change, np.zeros_like(change[..., 0])])
-    packed = np.clip(change / STEP + 128.5, 0, 255).astype(np.uint8)
+def _add(picture: Picture, change: Vector, allowed: Pixels) -> float:
+    planes = [change[1]] if picture.channels == GREY else list(change)
+    if picture.channels == CMYK:
+        planes = [*(-change), np.zeros_like(change[0])]
+    packed = cv2.merge([cv2.addWeighted(p, 1 / STEP, p, 0, 128, dtype=cv2.CV_8U) for p in planes])
     height, width, channels = picture.colour.shape
     full = cv2.resize(display.as_stored(packed, picture.orientation), (width, height))
 

@@ -8,12 +8,12 @@ from coprguard_cli.mark.layers import Reading, Vector
 from coprguard_cli.mark.networks import Networks
 
 
-def extract(networks: Networks, view: Pixels) -> Reading:
+def extract(networks: Networks, view: Pixels, *, mirrored: bool = True) -> Reading:
+    """Without `mirrored`, that part of the reading is zero, which saves a pass."""
     frame = canvas.frame(view)
-    features, revealed = networks.extract(
-        canvas.tiles(view), np.concatenate([frame, frame[..., ::-1]])
-    )
-    return Reading(features.mean(axis=0), _unit(revealed[0]), _unit(revealed[1]))
+    frames = np.concatenate([frame, frame[..., ::-1]]) if mirrored else frame
+    features, revealed = networks.extract(canvas.tiles(view), frames)
+    return Reading(features.mean(axis=0), _unit(revealed[0]), _unit(revealed[-1]) * mirrored)
 
 
 def _unit(plane: Vector) -> Vector:

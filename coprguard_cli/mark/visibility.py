@@ -74,7 +74,8 @@ def allowed(picture: Picture, step: float) -> Pixels:
         grey = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
     else:
         grey = cv2.transform(colour, np.full((1, picture.channels), 1 / picture.channels))
-    steps = cv2.convertScaleAbs(_local_range(grey), alpha=3 / step * 255 / picture.white)
+    steps = _local_range(grey)
+    steps = cv2.convertScaleAbs(steps, steps, 3 / step * 255 / picture.white)
     if picture.alpha is not None:
         steps[picture.alpha[..., 0] == 0] = 0
     return cv2.threshold(steps, 127, 0, cv2.THRESH_TRUNC, steps)[1]
