@@ -65,7 +65,7 @@ def _list_images(result: "AuditResult") -> None:
 
     rows = [
         [
-            f"{file.score:.3f}",
+            f"{file.score:.4f}",
             "yes" if file.flagged else "",
             file.path + (f"  (copy of {file.copy_of})" if file.copy_of else ""),
         ]
@@ -75,7 +75,7 @@ def _list_images(result: "AuditResult") -> None:
     terminal.list_unread((f.path, f.reason) for f in result.files if f.reason and f.is_picture)
     flagged = sum(file.flagged for file in result.files)
     say()
-    say(f"Threshold: {result.threshold:.3f}, {wording.THRESHOLD_SOURCES[result.threshold_source]}.")
+    say(f"Threshold: {result.threshold:.4f}, {wording.THRESHOLD_SOURCES[result.threshold_source]}.")
     say(f"Flagged: {flagged} of {len(result.scored)} ({result.detection_ratio:.0%}).")
     if (less := result.weighing.less_baseline) and not result.reason:
         say(f"z is {result.weighing.alone.z:.2f} without the baseline, and {less.z:.2f} with it.")

@@ -33,7 +33,7 @@ def calibrate(
         terminal.print_json(asdict(result))
     else:
         terminal.list_unread((f.name, f.reason) for f in result.unread if f.is_picture)
-        say(f"Threshold {result.threshold:.3f}, from {result.images} clean images.", "bold green")
+        say(f"Threshold {result.threshold:.4f}, from {result.images} clean images.", "bold green")
         say(
             f"They support a false-positive rate of 1 in {round(1 / result.false_positive_rate):,}."
         )

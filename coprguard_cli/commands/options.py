@@ -8,7 +8,7 @@ import typer
 from coprguard_cli import choices
 from coprguard_cli.errors import UsageError
 
-Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Folders or pictures.")]
+Paths = Annotated[list[Path], typer.Argument(help="Folders or pictures.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Device = Annotated[choices.Device, typer.Option(help="auto takes CUDA when it loads.")]
 KeyName = Annotated[

@@ -25,7 +25,9 @@ def protect(
     paths: options.Paths,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="Folder for the copies. Default: art-protected."),
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="Where the copies go. Default: beside the folder."
+        ),
     ] = None,
     strength: Annotated[Strength, typer.Option(help="Stronger is easier to detect.")] = "standard",
     max_size: Annotated[
@@ -41,7 +43,9 @@ def protect(
         bool, typer.Option("--force", help="Replace files in the way, but never originals.")
     ] = False,
     key: options.KeyName = None,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Pictures in work at once.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Pictures in work at once.")
+    ] = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:

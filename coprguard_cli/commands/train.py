@@ -16,7 +16,7 @@ from coprguard_cli.errors import CoprGuardError
 from coprguard_cli.training.diffusion.settings import PRESETS, Adapter, Preset, Sampler, Settings
 
 app = typer.Typer(
-    help="For researchers: train the mark's networks, or test the mark on diffusion training.",
+    help="For researchers: train the networks, or test the mark.",
     no_args_is_help=True,
 )
 

@@ -13,7 +13,7 @@ from coprguard_cli.text import counted
 
 def verify(
     report: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The report's file.")],
-    images: Annotated[list[Path], typer.Argument(metavar="IMAGES...", help="What it audited.")],
+    images: Annotated[list[Path], typer.Argument(help="What it audited.")],
     seed: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The key's seed, to recompute the verdict.")
     ] = None,

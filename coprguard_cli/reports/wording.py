@@ -20,8 +20,8 @@ COLLECT = (
     "for your style. Keep every one, without choosing, and audit them together."
 )
 CONTROL = (
-    "As a control, audit images from the base model that it was built on, with the same prompts. "
-    "They should come out as not detected."
+    "As a control, audit images from the base model that the suspect model was built on, with "
+    "the same prompts. They should come out as not detected."
 )
 
 
