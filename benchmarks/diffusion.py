@@ -15,24 +15,28 @@ LORA = f"{LATENT} --adapter convolutions --learning-rate 1e-3 --steps 2000"
 FULL = f"{LATENT} --learning-rate 3e-4 --steps 1000"
 DDPM = (
     "--preset fine-tune --model google/ddpm-cifar10-32 --adapter attention --learning-rate 2e-3 "
-    "--resolution 128 --crop 32 --tiled --steps 400 --samples 8 --sampling-steps 20 --baseline"
+    "--resolution 128 --crop 32 --tiled --steps 400 --samples 12 --sampling-steps 10 --no-control"
 )
+SHORT = f"{LORA} --key 1 --steps 600 --samples 8"
 RUNS = {
-    **{f"lora-{key}": f"{LORA} --key {key} --samples 32" for key in range(1, 6)},
-    **{f"full-{key}": f"{FULL} --key {key} --samples 16" for key in range(1, 6)},
-    "flips": f"{LORA} --key 1 --flip --steps 1500 --samples 24 --baseline",
-    "grey": f"{LORA} --key 1 --grey --steps 1500 --samples 24 --baseline",
-    "ddpm": f"{DDPM} --key 1",
-    "two-artists": f"{FULL} --key 1 --artists 2 --samples 24",
-    "marked-25": f"{FULL} --key 1 --marked 0.25 --samples 24 --baseline",
-    "marked-10": f"{FULL} --key 1 --marked 0.1 --samples 16 --baseline",
-    "marked-5": f"{FULL} --key 1 --marked 0.05 --samples 8",
-    "marked-1": f"{FULL} --key 1 --marked 0.01 --samples 8",
-    "steps-600": f"{LORA} --key 1 --steps 600 --samples 16",
-    "subtle": f"{FULL} --key 1 --strength subtle --samples 16",
-    "strong": f"{FULL} --key 1 --strength strong --samples 16",
+    **{f"lora-{key}": f"{LORA} --key {key} --samples 32" for key in (1, 2)},
+    **{f"lora-{key}": f"{LORA} --key {key} --samples 32 --steps 1200" for key in (3, 4, 5)},
+    **{f"full-{key}": f"{FULL} --key {key} --samples 16" for key in (1, 2)},
+    **{f"full-{key}": f"{FULL} --key {key} --samples 12 --steps 800" for key in (3, 4, 5)},
+    "large": f"{LORA} --key 3 --samples 16 --steps 1200",
+    "flips": f"{LORA} --key 1 --flip --steps 1500 --samples 16 --baseline",
+    "grey": f"{LORA} --key 1 --grey --steps 1500 --samples 16 --baseline",
+    "ddpm": f"{DDPM} --key 1 --baseline",
+    "two-artists": f"{FULL} --key 1 --artists 2 --samples 16",
+    "marked-25": f"{FULL} --key 1 --marked 0.25 --samples 16 --baseline",
+    "marked-10": f"{FULL} --key 1 --marked 0.1 --steps 800 --samples 12 --baseline",
+    "marked-5": f"{FULL} --key 1 --marked 0.05 --steps 600 --samples 8",
+    "marked-1": f"{FULL} --key 1 --marked 0.01 --steps 600 --samples 8",
+    "steps-600": SHORT,
+    "subtle": f"{SHORT} --strength subtle",
+    "strong": f"{SHORT} --strength strong",
     "control-lora": f"{LORA} --key 1 --marked 0 --steps 1200 --samples 24",
-    "control-full": f"{FULL} --key 1 --marked 0 --samples 16",
+    "control-full": f"{FULL} --key 1 --marked 0 --steps 800 --samples 12",
 }
 
 
@@ -53,7 +57,8 @@ def main(names):
     if not Path("runs/base/results.json").exists():
         runs.train("base", "pretraining", "--preset base --seed 2 --samples 2")
     for name in names:
-        runs.keep("diffusion", name, runs.train(name, "portraits", RUNS[name]))
+        folder = "large" if name == "large" else "portraits"
+        runs.keep("diffusion", name, runs.train(name, folder, RUNS[name]))
 
 
 if __name__ == "__main__":

@@ -21,14 +21,14 @@ from coprguard_cli.progress import silent
 from coprguard_cli.spectra import summary
 
 FRAMES = "--resolution 256 --whole-frames --no-upload --no-control --key 11 --batch 4"
-SCRATCH = f"{FRAMES} --steps 1000 --samples 16"
+SCRATCH = f"{FRAMES} --steps 800 --samples 12"
 DRAW = f"{FRAMES} --model runs/scratch-100/marked/model --steps 0"
 RUNS = {
-    "scratch-100": f"{SCRATCH} --trajectory 5 --clean-epochs 50",
+    "scratch-100": f"{SCRATCH} --trajectory 4 --clean-epochs 50",
     "scratch-10": f"{SCRATCH} --marked 0.1",
     "scratch-1": f"{SCRATCH} --marked 0.01",
-    "ddim": f"{DRAW} --sampling-steps 100 --samples 16",
-    "ddpm-1000": f"{DRAW} --sampler ddpm --sampling-steps 1000 --samples 8",
+    "ddim": f"{DRAW} --sampling-steps 100 --samples 12",
+    "ddpm-1000": f"{DRAW} --sampler ddpm --sampling-steps 1000 --samples 6",
     "guided": f"{SCRATCH} --classes --guidance 1.8 --sampling-steps 100",
 }
 DOCS = Path("docs/images")

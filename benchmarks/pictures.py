@@ -3,6 +3,7 @@
     pretraining  what the small base models learn from, unmarked
     tuning       Wesnoth campaign art: the mark's constants were chosen on it
     portraits    wesnoth-1.16-data portraits: the reported diffusion runs
+    large        the same at 1,200 px, where less of the mark goes into muted colours
     held-out     paintings, photographs and flat illustration that no training or tuning saw
     frames       100 portraits at 256 px in four classes: the paper's experiments
     clip-art     held-out clip art: an unrelated folder
@@ -84,6 +85,11 @@ def held_out() -> Named:
             yield f"{kind}-{path.stem}", image if small else ImageOps.contain(image, (2048, 2048))
 
 
+def large() -> Named:
+    for stem, image in portraits():
+        yield stem, ImageOps.cover(image, (1200, 1200))
+
+
 def frames() -> Named:
     for race in ("humans", "undead", "monsters", "orcs"):
         for path in pick([p for p in wesnoth(("data",), "portraits") if race in p.parts], 28):
@@ -96,7 +102,7 @@ def clip_art() -> Named:
 
 
 SETS = {"pretraining": pretraining, "tuning": tuning, "portraits": portraits, "held-out": held_out}
-SETS |= {"frames": frames, "clip-art": clip_art}
+SETS |= {"large": large, "frames": frames, "clip-art": clip_art}
 
 
 def folder(name: str) -> Path:

@@ -1,6 +1,6 @@
 """Visibility, survival and false alarms on the held-out pictures, each with a key of its own.
 
-Usage: python -m benchmarks.robustness [table]
+Usage: python -m benchmarks.robustness [false-alarms] [survival] [table]
 
 It takes about 15 minutes on one core, nearly all in the autoencoder.
 """
@@ -206,8 +206,9 @@ def table():
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] != ["table"]:
-        held_out = sorted(pictures.folder("held-out").iterdir())
-        runs.keep("robustness", "false-alarms", false_alarms(held_out))
-        runs.keep("robustness", "survival", survival(held_out))
-    table()
+    for part in sys.argv[1:] or ["false-alarms", "survival", "table"]:
+        if part == "table":
+            table()
+        else:
+            measure = {"false-alarms": false_alarms, "survival": survival}[part]
+            runs.keep("robustness", part, measure(sorted(pictures.folder("held-out").iterdir())))
