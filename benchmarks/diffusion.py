@@ -23,7 +23,7 @@ RUNS = {
     **{f"lora-{key}": f"{LORA} --key {key} --samples 32 --steps 1200" for key in (3, 4, 5)},
     **{f"full-{key}": f"{FULL} --key {key} --samples 16" for key in (1, 2)},
     **{f"full-{key}": f"{FULL} --key {key} --samples 12 --steps 800" for key in (3, 4, 5)},
-    "large": f"{LORA} --key 3 --samples 16 --steps 1200",
+    "large": f"{LORA} --key 3 --samples 32 --steps 1200",
     "flips": f"{LORA} --key 1 --flip --steps 1500 --samples 16 --baseline",
     "grey": f"{LORA} --key 1 --grey --steps 1500 --samples 16 --baseline",
     "ddpm": f"{DDPM} --key 1 --baseline",

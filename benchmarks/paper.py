@@ -23,13 +23,18 @@ from coprguard_cli.spectra import summary
 FRAMES = "--resolution 256 --whole-frames --no-upload --no-control --key 11 --batch 4"
 SCRATCH = f"{FRAMES} --steps 800 --samples 12"
 DRAW = f"{FRAMES} --model runs/scratch-100/marked/model --steps 0"
+PIXEL = f"{SCRATCH} --model pixel --resolution 128 --crop 128 --learning-rate 2e-3 --samples 32"
 RUNS = {
+    "pixel-100": f"{PIXEL} --trajectory 5 --clean-epochs 50",
     "scratch-100": f"{SCRATCH} --trajectory 4 --clean-epochs 50",
     "scratch-10": f"{SCRATCH} --marked 0.1",
     "scratch-1": f"{SCRATCH} --marked 0.01",
     "ddim": f"{DRAW} --sampling-steps 100 --samples 12",
     "ddpm-1000": f"{DRAW} --sampler ddpm --sampling-steps 1000 --samples 6",
     "guided": f"{SCRATCH} --classes --guidance 1.8 --sampling-steps 100",
+    # It goes on from a run of benchmarks.diffusion, whose mark is clear.
+    "fine-tuned": "--preset fine-tune --model runs/full-1/marked/model --steps 0 --key 1 --seed 2 "
+    "--learning-rate 1e-4 --no-control --samples 8 --clean-epochs 50",
 }
 DOCS = Path("docs/images")
 
@@ -94,15 +99,17 @@ def figures():
     spectra()
     clean_scores()
     runs.print_table(headings, [by_layer(name, results[name]["audits"]["marked"]) for name in RUNS])
-    for series in ("clean_epochs", "trajectory"):
-        runs.print_table(
-            headings, [by_layer(*row) for row in results["scratch-100"][series].items()]
-        )
+    for name in RUNS:
+        for series in filter(results[name].__contains__, ("clean_epochs", "trajectory")):
+            rows = [by_layer(*row) for row in results[name][series].items()]
+            runs.print_table([f"{name}: {series}", *headings[1:]], rows)
     Image.open("runs/scratch-100/trajectory.png").save(DOCS / "trajectory.jpg", quality=85)
 
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or [*RUNS, "figures"]:
-        figures() if name == "figures" else runs.keep(
-            "paper", name, runs.train(name, "frames", RUNS[name])
-        )
+        if name == "figures":
+            figures()
+        else:
+            folder = "portraits" if name == "fine-tuned" else "frames"
+            runs.keep("paper", name, runs.train(name, folder, RUNS[name]))

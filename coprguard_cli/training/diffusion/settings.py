@@ -76,7 +76,7 @@ class Settings:
 
 
 PRESETS: dict[Preset, dict[str, Any]] = {
-    "quick": {"resolution": 256, "steps": 1500, "batch": 8, "learning_rate": 1e-3, "samples": 32},
+    "quick": {"steps": 1500, "batch": 8, "learning_rate": 1e-3, "samples": 16},
     "base": {
         "marked": 0.0,
         "upload": False,

@@ -1,0 +1,73 @@
+"""Runs the commands on each page, in order, in a folder laid out as the pages assume."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import ROOT, folder_of, paint
+
+PAGES = [ROOT / "README.md", ROOT / "weights/MODEL_CARD.md", *sorted(ROOT.glob("docs/*.md"))]
+TINY = {
+    "watermark": "--steps 1 --round-trips 0",
+    "diffusion": "--resolution 128 --crop 32 --steps 1 --samples 1 --sampling-steps 1 --no-control",
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def commands(page):
+    lines = [part for block in blocks(page, "sh") for part in re.split(r"\n| && ", block)]
+    words = [shlex.split(line.removeprefix(".venv/bin/")) for line in lines if line]
+    return [command for command in words if command[0] in {"coprguard", "accelerate"}]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda p: p.name)
+def test_the_commands_run(page, cli, monkeypatch, request):
+    monkeypatch.setenv("COPRGUARD_PASSPHRASE", "correct horse")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    shutil.copytree(ROOT / "docs/sample-art", "docs/sample-art")
+    for name, first, count in [
+        ("art", 0, 2),
+        ("suspect_images", 2, 2),
+        ("base_images", 4, 2),
+        ("clean", 6, 20),
+    ]:
+        folder_of(name, range(first, first + count))
+    paint().save("logo.png")
+    if page.name == "training.md":
+        Path(request.getfixturevalue("stable_diffusion")).rename("my-stable-diffusion")
+    elif page.name == "commands.md":
+        request.getfixturevalue("key")  # a random key would refuse one baseline in a thousand
+
+    for program, *arguments in commands(page):
+        if "train" in arguments:
+            arguments += TINY[arguments[arguments.index("train") + 1]].split()
+            arguments += ["--model", "pixel"] * (
+                "diffusion" in arguments and "--model" not in arguments
+            )
+        if program == "accelerate":
+            launch = [sys.executable, "-m", "accelerate.commands.launch", *arguments[1:]]
+            subprocess.run(launch, check=True, capture_output=True)
+        else:
+            result = cli(*arguments)
+            assert result.status == 0, (arguments, result.err)
+    for code in blocks(page, "python"):
+        exec(code, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = (block for block in blocks(ROOT / "README.md", "sh") if "pytest" in block)
+    assert (ROOT / ".ci/run").read_text().endswith(command)
