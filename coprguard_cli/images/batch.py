@@ -70,7 +70,7 @@ def each_image(
     def job(found: find.Found) -> Value | Unread:
         try:
             data = load(found)
-            with workers.budget.holding(read.pixel_count(data)):
+            with workers.budget.holding(read.workload(data)):
                 view = view_of(data)
         except FILE_ERRORS as error:
             return Unread.because(found.name, error)

@@ -15,7 +15,7 @@ Format = Literal["PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP"]
 GREY, RGB, CMYK = 1, 3, 4
 MOST_PIXELS = 300_000_000
 SHORTEST_SIDE = 128
-MOST_ELONGATED = 200
+MOST_ELONGATED = 100
 
 
 @dataclass(frozen=True)

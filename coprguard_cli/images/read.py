@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, UnidentifiedIm
 
 from coprguard_cli.errors import CoprGuardError, UnsuitableError
 from coprguard_cli.images import kinds, png
+from coprguard_cli.images.display import VIEW_SIDE
 from coprguard_cli.images.picture import Format, Metadata, Picture, Pixels, check_size, split_alpha
 
 Image.MAX_IMAGE_PIXELS = None  # check_size applies our own limit, from the header
@@ -31,6 +32,8 @@ SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|RIFF....WEBP|....ftypavi[fs]|GIF8
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 IPTC_RESOURCE, PREVIEW_RESOURCES = 0x404, {0x409, 0x40C}
 PNG_BIT_DEPTH = 24
+VIEW_WEIGHT = 20
+"""The mark is worked out in many float planes, which for a long strip outweigh the picture."""
 TWO_TONES = "a 1-bit picture cannot hide a mark; export it in greyscale, with smoothing"
 
 
@@ -57,15 +60,16 @@ def load(path: Path) -> bytes:
     return data
 
 
-def pixel_count(data: bytes) -> int:
-    """From the header alone."""
+def workload(data: bytes) -> int:
+    """From the header alone: the pixels, plus the view's in their weight of memory."""
     with _explained():
         if data.startswith(TIFF_SIGNATURES):
             from coprguard_cli.images import tiff
 
-            return tiff.pixel_count(data)
-        image = _open(data)
-        return image.width * image.height
+            short, long = sorted(tiff.size(data))
+        else:
+            short, long = sorted(_open(data).size)
+    return short * long + VIEW_WEIGHT * min(short * long, VIEW_SIDE**2 * long // short)
 
 
 def decode(data: bytes, enough: int | None = None) -> Picture:

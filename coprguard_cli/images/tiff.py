@@ -32,10 +32,10 @@ PHOTOMETRICS = {GREY: PHOTOMETRIC.MINISBLACK, RGB: PHOTOMETRIC.RGB, CMYK: PHOTOM
 KEPT_COMPRESSIONS = {COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.ZSTD}
 
 
-def pixel_count(data: bytes) -> int:
+def size(data: bytes) -> tuple[int, int]:
     with tifffile.TiffFile(io.BytesIO(data)) as file:
         page = _only_page(file)
-        return int(page.imagewidth * page.imagelength)
+        return page.imagewidth, page.imagelength
 
 
 def decode(data: bytes) -> Picture:

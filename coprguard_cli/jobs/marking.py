@@ -57,7 +57,7 @@ def prepare(data: bytes, recipe: Recipe) -> tuple[Picture, Pixels]:
 
 def mark(data: bytes, key: Key, recipe: Recipe, networks: Networks) -> MarkedCopy:
     signs = key.seed.signs()
-    with workers.budget.holding(read.pixel_count(data)):
+    with workers.budget.holding(read.workload(data)):
         picture, view = prepare(data, recipe)
         thumbnail = copies.pack(copies.thumbnail(view))
         public, removed = metadata.for_publication(

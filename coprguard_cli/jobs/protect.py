@@ -143,7 +143,7 @@ class _Run:
         free = not os.path.lexists(target) or self._may_replace(task, digest, present, history)
 
         if self.options.dry_run:
-            with workers.budget.holding(read.pixel_count(data)):
+            with workers.budget.holding(read.workload(data)):
                 marking.prepare(data, self.options)
             if not free:
                 raise CoprGuardError(IN_THE_WAY)

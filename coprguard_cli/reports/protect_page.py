@@ -32,7 +32,7 @@ def _panels(file: ProtectedFile, recipe: marking.Recipe) -> dict[str, str]:
     assert file.original is not None
     assert file.output is not None
     data = read.load(file.original)
-    with workers.budget.holding(2 * read.pixel_count(data)):
+    with workers.budget.holding(2 * read.workload(data)):
         before = display.view(marking.prepare(data, recipe)[0], None)
         after = display.view(read.decode(file.output.read_bytes()), None)
         small_before, small_after = (_overview(pixels) for pixels in (before, after))
