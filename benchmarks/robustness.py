@@ -26,8 +26,10 @@ from coprguard_cli.images import display
 from coprguard_cli.jobs import marking
 from coprguard_cli.jobs.survey import stacked
 from coprguard_cli.mark.extract import extract
+from coprguard_cli.mark.layers import WATERMARK_SIDE
 from coprguard_cli.mark.networks import Networks, shipped
 from coprguard_cli.training import journey
+from coprguard_cli.training.diffusion.figures import as_survey
 
 KEYS = 10_000
 LEVELS = (0.1, 0.01, 1e-3, 1e-4, 1e-6)
@@ -140,10 +142,7 @@ def false_alarms(paths):
         return float(np.mean(np.array(scores) >= shipped().card["threshold"]))
 
     def accused(readings):
-        pool = statistics.Pool()
-        for reading in readings:
-            pool.add(reading)
-        p = statistics.p_values(pool.mean(), strangers).min(axis=0)
+        p = statistics.p_values(as_survey(readings).pooled(), strangers).min(axis=0)
         return [int((p <= level).sum()) for level in LEVELS]
 
     one_style = [reading for path, reading in zip(paths, clean, strict=True) if path in paintings]
@@ -165,7 +164,7 @@ def false_alarms(paths):
 def table():
     results = runs.kept("robustness")
     rows, alarms = results["survival"], results["false-alarms"]
-    limit = shipped().card["threshold"] * 48
+    limit = shipped().card["threshold"] * WATERMARK_SIDE
     groups = [[row for row in rows if row["kind"] == kind] for kind in KINDS] + [rows]
     done = [[row for row in group if "psnr" in row] for group in groups]
 

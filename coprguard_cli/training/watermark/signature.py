@@ -65,7 +65,6 @@ class Spectrum(nn.Module):
     down_sin: Tensor
     across_cos: Tensor
     across_sin: Tensor
-    radius: Tensor
     bands: Tensor
     """(bands, frequencies)"""
     even: Tensor
@@ -87,10 +86,7 @@ class Spectrum(nn.Module):
         offset = torch.stack([(radius / centre).log() / math.log(ratio) for centre, ratio in BANDS])
         bands = torch.cos(math.pi / 2 * offset) * (offset.abs() < 1)
         bands *= ((HIGHEST - radius) / 8).clamp(0, 1) * torch.where(x == 0, 0.5, 1.0)
-        buffers |= {
-            "radius": radius,
-            "bands": bands,
-        }
+        buffers["bands"] = bands
         for name, first in [("odd", 1), ("even", 2)]:
             turns = range(first, HARMONICS + 1, 2)
             buffers[name] = torch.stack(
