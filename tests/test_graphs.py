@@ -48,7 +48,7 @@ def test_the_weights_fit_in_ten_megabytes():
 
 
 def test_results_do_not_depend_on_the_batch_size():
-    tiles, frames = inputs(networks.MOST_TILES + 2)
+    tiles, frames = inputs(networks.MOST_TILES[networks.CUDA] + 2)
     together = networks.shipped().extract(tiles, frames)
     alone = networks.shipped().extract(tiles[-1:], frames[-1:])
     for many, one in zip(together, alone, strict=True):

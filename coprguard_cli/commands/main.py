@@ -1,5 +1,7 @@
 """The entry point, which turns every expected failure into one sentence."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -69,6 +71,7 @@ def main() -> None:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each file has a thread of its own
         os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
         os.environ.setdefault("PILLOW_BLOCKS_MAX", "8")  # reuse pictures' memory: 128 MB at most
+    atexit.register(gc.freeze)  # the last collection, of every module's objects, takes 0.1 s
     try:
         _check_threshold(sys.argv[1:])
         app(prog_name="coprguard")

@@ -96,7 +96,7 @@ def check_content(picture: Picture, seen: Pixels) -> None:
     if max(cv2.meanStdDev(seen)[1].ravel()) < 0.5:
         raise UnsuitableError("blank, so there is nothing to mark; leave it out")
     rows = picture.colour[:: len(picture.colour) // 32]
-    edges = np.flatnonzero((rows[:, 1:] != rows[:, :-1]).any(axis=(0, 2)))
+    edges = np.flatnonzero((rows[:, 1:] != rows[:, :-1]).any(axis=0).any(axis=1))
     on_grid = len(edges) >= 16 and np.gcd.reduce(np.diff(edges)) > 1
     if on_grid and len(np.unique(rows.reshape(-1, picture.channels), axis=0)) <= 256:
         raise UnsuitableError(

@@ -25,7 +25,7 @@ import onnxruntime
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 # TF32 would make scores depend on the device; the exhaustive search repeats for each batch size.
 CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
-MOST_TILES = 32
+MOST_TILES = {CUDA: 32, CPU: 4}
 
 onnxruntime.set_default_logger_severity(4)
 
@@ -101,8 +101,9 @@ def _session(graph: bytes, *, cuda: bool) -> Any:
 
 def _run(session: Any, tiles: Vector, **others: Vector) -> tuple[Vector, Vector]:
     """A long strip goes through in parts, which bounds the memory."""
+    most = MOST_TILES[session.get_providers()[0]]
     results = [
-        session.run(None, {"tiles": tiles[start : start + MOST_TILES], **others})
-        for start in range(0, len(tiles), MOST_TILES)
+        session.run(None, {"tiles": tiles[start : start + most], **others})
+        for start in range(0, len(tiles), most)
     ]
     return np.concatenate([by_tile for by_tile, _ in results]), results[0][1]
