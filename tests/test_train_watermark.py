@@ -2,13 +2,14 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
 from coprguard_cli.mark import canvas
 from coprguard_cli.mark.networks import Networks, shipped
-from coprguard_cli.training.watermark import hinet, signature, train
-from tests.helpers import fixed_key, folder_of, paint
+from coprguard_cli.training.watermark import head, hinet, signature, train
+from tests.helpers import ROOT, fixed_key, folder_of, paint
 
 torch.set_num_threads(1)
 
@@ -48,8 +49,21 @@ def test_the_shipped_signature_is_the_one_in_the_source():
     assert np.allclose(
         change, signature.SignatureEmbedder()(given, torch.from_numpy(signs.signature)), atol=1e-2
     )
-    assert np.allclose(
-        shipped().extract(tiles, frame)[0], signature.SignatureExtractor()(given), atol=1e-2
+    graph = onnx.load(ROOT / "weights/extractor.onnx").graph
+    trained = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    slots = signature.CrossSpectra()(given).numpy()
+    expected = slots @ trained["signature.1.weight"].T + trained["signature.1.bias"]
+    assert np.allclose(shipped().extract(tiles, frame)[0], expected, atol=1e-2)
+
+
+def test_the_head_removes_a_bias_that_unused_slots_share_and_passes_the_mark():
+    torch.manual_seed(0)
+    placement = signature.placement()
+    styles = torch.randn(600, 2) @ torch.randn(2, placement.shape[1])
+    readout = head.fit(styles[:500] + 0.05 * torch.randn(500, placement.shape[1]))
+    assert head.bias_left(readout, styles[500:]) < 0.4
+    torch.testing.assert_close(
+        readout.weight @ placement.T, placement @ placement.T, atol=1e-4, rtol=0
     )
 
 

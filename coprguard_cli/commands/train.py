@@ -59,6 +59,7 @@ def watermark(
     terminal.table(
         ["Step", "Validation z"], [[s, str(z)] for s, z in result["validation_z"].items()]
     )
+    terminal.say(f"The signature keeps {result['validation_bias_left']:.0%} of pictures' own bias.")
     for name, z in result.get("validation_z_after_autoencoder", {}).items():
         terminal.say(f"After the real autoencoder, {name.replace('_', ' ')}: z = {z}")
     terminal.say(f"ONNX matches torch to {result['onnx_difference']:.1e}. Weights are in {output}.")

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coprguard_cli.mark.layers import (
-    GENERATED,
     IN_LUMA,
     MIRROR,
     WATERMARK_SIDE,
+    WEIGHTS,
     Layers,
     Reading,
     Vector,
@@ -31,9 +31,8 @@ MARGIN = 3.0
 """The exact count has no slack of its own, and people audit more than once."""
 LEVELS = 200
 """The pooled signature is rounded to this many steps each way, so that sums can be counted."""
-CLIP, LOOSE_CLIP = 2.5, 5.0
-"""No feature counts for more than this many typical ones, or a style's own peaks would rule.
-In a model's colours the large features are mostly the mark's, so there the limit is loose."""
+CLIP = 3.5
+"""No feature counts for more than this many typical ones, or a style's own peaks would rule."""
 SMALLEST_P = 1e-300
 
 
@@ -45,10 +44,9 @@ class Search(NamedTuple):
 
 
 SEARCHES = (
-    Search("signature in samples", "signature", 0.35),
-    Search("signature in samples, after flips", "signature", 0.25),
-    Search("signature in samples, luma alone", "signature", 0.25),
-    Search("signature", "signature", 0.05),
+    Search("signature", "signature", 0.35),
+    Search("signature, after flips", "signature", 0.3),
+    Search("signature, luma alone", "signature", 0.25),
     Search("signature, mirrored", "signature", 0.05),
     Search("picture", "picture", 0.025),
     Search("picture, mirrored", "picture", 0.025),
@@ -74,16 +72,16 @@ def verdict_for(p_value: float) -> Verdict:
 
 def vectors(reading: Reading) -> list[Vector]:
     """What each search correlates with the key's signs."""
-    weighted = reading.signature * GENERATED
-    sampled, plain = _steps(weighted, LOOSE_CLIP), _steps(reading.signature, CLIP)
-    flipped = sampled * (MIRROR > 0)  # training with flips cancels the other half
-    luma = _steps(weighted * IN_LUMA, CLIP)
-    return [sampled, flipped, luma, plain, plain * MIRROR, reading.picture, reading.mirrored]
+    weighted = reading.signature * WEIGHTS
+    whole = _steps(weighted)
+    flipped = _steps(weighted * (MIRROR > 0))  # training with flips cancels the other half
+    luma = _steps(weighted * IN_LUMA)
+    return [whole, flipped, luma, whole * MIRROR, reading.picture, reading.mirrored]
 
 
-def _steps(features: Vector, clip: float) -> Vector:
+def _steps(features: Vector) -> Vector:
     present = np.abs(features[features != 0])
-    limit = clip * np.median(present) if len(present) else 1.0
+    limit = CLIP * np.median(present) if len(present) else 1.0
     steps: Vector = np.rint(np.clip(features / limit, -1, 1) * LEVELS).astype(np.float32)
     return steps
 

@@ -10,23 +10,22 @@ from coprguard_cli.choices import Strength
 from coprguard_cli.images import display
 from coprguard_cli.images.picture import CMYK, GREY, Picture, Pixels
 from coprguard_cli.mark import canvas, visibility
-from coprguard_cli.mark.extract import extract
 from coprguard_cli.mark.layers import WATERMARK_SIDE, Layers, Vector
 from coprguard_cli.mark.networks import Networks
 
 GAIN: dict[Strength, float] = {"subtle": 0.7, "standard": 1.0, "strong": 1.4}
 # Amplitudes are in 8-bit levels, at the standard strength, where there is full room.
 PICTURE_AMPLITUDE = 1.1
-CHROMA_AMPLITUDE = 0.55
-LUMA_AMPLITUDE = 0.2, 0.8
+ORANGE_AMPLITUDE, MAGENTA_AMPLITUDE = 0.65, 0.5
+"""The eye sees green and magenta patches sooner than blue and orange ones."""
+MOST_COLOUR = np.float32(9.5)
+"""Before those amplitudes. It is the peaks that show as tints."""
+LUMA_AMPLITUDE = 0.63, 0.78
 """In colour, and in grey, where luma must carry the whole signature."""
-LEAST_PSNR = 40.0, 39.0
-"""Likewise. Busy pictures reach this; soft ones stop well short of it."""
-BOOSTS = 1.0, 1.7, 4.0
-MOST_TINT = 1.3
-"""A signature boosted further shows as mottling, so beyond this only the picture layer grows."""
-CLEAR = 0.55
-"""The cosine at which a signature needs no further boost."""
+MOST_CHANGE = 255 * 10 ** (-39 / 20)
+"""The rms at a PSNR of 39 dB. Busy pictures reach this; soft ones stop well short of it."""
+FAINT_AND_CLEAR = 1.4, 2.1
+"""The rms at which a signature is mostly too faint to find in one picture, and mostly clear."""
 FLAT_ROOM = 0.3
 STEP = 0.25
 """Levels in one unit of the change once it is packed into bytes, which resize fastest."""
@@ -43,8 +42,6 @@ class Draft(NamedTuple):
     """Added to all three channels alike."""
     pattern: Vector
     """The picture layer before masking, with an rms of 1."""
-    most: float
-    """The largest rms that the whole change may have."""
 
 
 def embed(
@@ -58,32 +55,30 @@ def embed(
     movable = cv2.threshold(allowed, 0, 255, cv2.THRESH_BINARY)[1]
     movable = display.upright(display.shrink(movable, display.VIEW_SIDE), picture.orientation)
     cover = np.atleast_3d(movable)[..., 0] / np.float32(255)
-    colour_cover = visibility.colour_cover(view, min(picture.colour.shape[:2]))
-    draft = _draft(networks, view, masks, colour_cover, signs)
+    draft = _draft(networks, view, masks, signs)
 
-    # Soft and flat pictures use little of the budget, and get more until their signature is clear.
-    for boost in BOOSTS:
-        change = _within(draft.signature * min(boost, MOST_TINT), masks.tint)
-        change += draft.picture * (math.sqrt(boost) + 2 * (boost - 1) * masks.hardness)
-        applied = _within(change, masks.peak) * cover
-        size = math.sqrt(float(np.vdot(change, applied)) / change.size)
-        final = size >= draft.most or boost == BOOSTS[-1]
-        if final or _clarity(networks, view, applied, signs) >= CLEAR:
-            break
-    change *= GAIN[strength] * min(1.0, draft.most / (size + 1e-6))
+    def size(change: Vector) -> float:
+        """About the rms that is left once the peaks and the flat pixels are taken out."""
+        applied = _within(change.copy(), masks.peak)
+        applied *= cover
+        return math.sqrt(float(np.vdot(change, applied)) / change.size)
+
+    change = draft.signature + draft.picture
+    rms = size(change)
+    # Soft and flat pictures use little of the budget. More signature would show as mottling, so
+    # they get more of the picture layer, on hard edges above all.
+    if boost := float(np.interp(rms, FAINT_AND_CLEAR, (1, 0))):
+        change += draft.picture * (boost * (1 + 6 * masks.hardness))
+        rms = size(change)
+    change = _within(change, masks.peak)
+    change *= GAIN[strength] * min(1.0, MOST_CHANGE / (rms + 1e-6))
     if strength == "strong" and masks.room.mean() < FLAT_ROOM:
         change += np.clip(2 * draft.pattern, -1, 1) * (1 - masks.room)
         np.maximum(allowed, round(1 / STEP), out=allowed)
     return _add(picture, change, allowed)
 
 
-def _draft(
-    networks: Networks,
-    view: Pixels,
-    masks: visibility.Masks,
-    colour_cover: Vector | float,
-    signs: Layers,
-) -> Draft:
+def _draft(networks: Networks, view: Pixels, masks: visibility.Masks, signs: Layers) -> Draft:
     watermark = signs.picture.reshape(1, 1, WATERMARK_SIDE, WATERMARK_SIDE)
     tiles, frames = networks.embed(
         canvas.tiles(view), signs.signature, canvas.frame(view), watermark
@@ -91,32 +86,24 @@ def _draft(
     colour_room = masks.room * masks.colour
     greyness = 1 - (_rms(colour_room) / (_rms(masks.room) + 1e-6)) ** 2
 
-    def between(colour_and_grey: tuple[float, float]) -> float:
-        return float(np.interp(greyness, (0.3, 1), colour_and_grey))
-
     opponent = canvas.join(tiles, view)
-    opponent[0] *= masks.room * between(LUMA_AMPLITUDE)
-    opponent[1:] *= colour_room * (CHROMA_AMPLITUDE * colour_cover)
+    _within(opponent[1:], MOST_COLOUR)
+    opponent[0] *= masks.room * float(np.interp(greyness, (0.3, 1), LUMA_AMPLITUDE))
+    opponent[1] *= colour_room * np.sqrt(masks.vividness) * ORANGE_AMPLITUDE
+    opponent[2] *= colour_room * masks.vividness * MAGENTA_AMPLITUDE
     signature = np.tensordot(TO_RGB.astype(np.float32), opponent, 1)
 
     pattern, room = np.zeros_like(masks.room), canvas.centre(masks.room)
     square = canvas.resized(frames[0, 0] / (_rms(frames[0, 0]) + 1e-6), (len(room), len(room)))
     canvas.centre(pattern)[:] = square
     scale = PICTURE_AMPLITUDE * (1 + 0.3 * greyness) * _rms(room) / (_rms(square * room) + 1e-6)
-    most = 255 * 10 ** (-between(LEAST_PSNR) / 20)
-    return Draft(signature, pattern * masks.room * scale, pattern, most)
+    return Draft(_within(signature, masks.tint), pattern * masks.room * scale, pattern)
 
 
-def _within(change: Vector, limit: Vector) -> Vector:
+def _within(change: Vector, limit: Vector | np.float32) -> Vector:
     """In place."""
     np.minimum(change, limit, out=change)
     return np.maximum(change, -limit, out=change)
-
-
-def _clarity(networks: Networks, view: Pixels, change: Vector, signs: Layers) -> float:
-    marked = cv2.add(view, cv2.merge(list(change)), dtype=cv2.CV_8U)
-    found = extract(networks, marked, mirrored=False).signature
-    return float(found @ signs.signature / (np.linalg.norm(found) + 1e-9) / math.sqrt(len(found)))
 
 
 def _add(picture: Picture, change: Vector, allowed: Pixels) -> float:

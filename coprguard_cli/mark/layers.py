@@ -31,29 +31,35 @@ class Filter(NamedTuple):
     profile: int
     """How the response varies with frequency: flat, sloping or arched over the coarse bands (0 to
     2), the same over the fine ones (3 to 5), or the middle coarse band alone (6)."""
+    amplitude: float
+    """Its part of the budget. Only the embedder knows it, so it is not fixed by the version."""
 
 
 def _filters() -> list[Filter]:
-    """Those that training was measured to pass on well, for the bias that generators have."""
-    colours, both, sines = (ORANGE, MAGENTA), (False, True), (True,)
-    rows: list[tuple[Source, Sequence[int], Sequence[int], Sequence[bool], Sequence[int]]] = [
-        ("luma", colours, (1, 2, 3, 4, 5), both, (0, 1, 2)),
-        ("luma", colours, (6, 7), both, (0, 1)),
-        ("luma", colours, (9, 10), both, (0,)),
-        ("edges", colours, (1, 2, 3, 5), both, (0,)),
-        ("edges", (MAGENTA,), (1, 2, 3), both, (1, 2)),
-        ("edges", (MAGENTA,), (4,), both, (0,)),
-        ("edges", (LUMA,), (1, 2, 3), both, (1, 2)),
-        ("edges", (LUMA,), (2, 3, 4, 5, 6), both, (0,)),
-        ("edges", (LUMA,), (4,), both, (1,)),
-        # Upright and level strokes swamp the flat cosines of the harmonics 2, 4 and 8.
-        ("luma", (LUMA,), (6, 10), both, (3, 4, 5)),
-        ("luma", (LUMA,), (4, 8), both, (4, 5)),
-        ("luma", (LUMA,), (4, 8), sines, (3, 6)),
-        ("luma", (LUMA,), (2,), sines, (3, 4, 5, 6)),
-        ("luma", (LUMA,), (6,), both, (6,)),
+    """The budget goes where training was measured to pass on the most, for a generator's bias."""
+    colours, both, sines, cosines = (ORANGE, MAGENTA), (False, True), (True,), (False,)
+    even = 2, 4, 6, 8, 10
+    rows: list[tuple[Source, Sequence[int], Sequence[int], Sequence[bool], Sequence[int], float]]
+    rows = [
+        ("luma", colours, (1, 2, 3, 5), both, (0,), 1.4),
+        ("luma", colours, (4, 6), both, (0,), 1.0),
+        ("luma", colours, (7,), both, (0,), 0.5),
+        ("luma", colours, (1, 2, 3), both, (1,), 1.35),
+        ("luma", colours, (4, 5), both, (1,), 0.6),
+        ("luma", colours, (1, 2, 3), both, (2,), 0.7),
+        ("edges", colours, (2, 3, 5), both, (0,), 1.05),
+        ("edges", (MAGENTA,), (1, 4), both, (0,), 0.55),
+        ("edges", (MAGENTA,), (3,), both, (1,), 0.8),
+        ("edges", (LUMA,), (2, 3, 4, 5, 6), both, (0,), 0.6),
+        ("edges", (LUMA,), (1, 3, 4), both, (1,), 0.5),
+        ("luma", (LUMA,), even, both, (4, 5), 1.2),
+        ("luma", (LUMA,), even, sines, (3,), 0.9),
+        ("luma", (LUMA,), even, sines, (6,), 1.2),
+        # Upright and level strokes swamp these cosines at the harmonics 2, 4 and 8.
+        ("luma", (LUMA,), (6, 10), cosines, (3,), 0.7),
+        ("luma", (LUMA,), (6, 10), cosines, (6,), 1.1),
     ]
-    return [Filter(row[0], *rest) for row in rows for rest in product(*row[1:])]
+    return [Filter(row[0], *rest, row[5]) for row in rows for rest in product(*row[1:5])]
 
 
 FILTERS = _filters()
@@ -63,15 +69,15 @@ MIRROR = np.array([(-1) ** (f.harmonic + f.sine) for f in FILTERS], np.float32)
 IN_LUMA = np.array([f.channel == LUMA for f in FILTERS])
 
 
-def _trust(item: Filter) -> float:
-    by_profile = (1.0, 1.45, 2.0, 1.0, 1.4, 1.7, 1.7)[item.profile]
-    by_harmonic = {1: 0.45, 2: 0.85, 3: 0.95}.get(item.harmonic, 1.2)
-    return by_profile * by_harmonic * {LUMA: 0.7, ORANGE: 0.6, MAGENTA: 1.0}[item.channel]
+def _weight(item: Filter) -> float:
+    by_profile = (1.0, 1.6, 1.3, 0.9, 1.3, 2.0, 1.8)[item.profile]
+    by_harmonic = {1: 0.7, 2: 0.85, 7: 0.45}.get(item.harmonic, 1.0)
+    return by_profile * by_harmonic * (0.55 if item[:2] == ("edges", LUMA) else 1.0)
 
 
-GENERATED = np.array([_trust(f) for f in FILTERS], np.float32)
-"""Weights for a model's samples. Training smooths the filters, and a generator's own bias is
-smooth too, so both are largest for flat profiles and low harmonics. This evens them out."""
+WEIGHTS = np.array([_weight(f) for f in FILTERS], np.float32)
+"""How far each feature is trusted. A generator's own bias is smooth, and so is a picture's: both
+are largest for flat profiles and low harmonics."""
 
 
 class Layers(NamedTuple):

@@ -11,8 +11,6 @@ from coprguard_cli.mark.layers import Vector
 
 EDGE_SHARE = 0.7
 MUTED_SHARE = 0.15
-SMALL_AND_LARGE = 700, 950
-"""Short sides, in pixels."""
 
 
 class Masks(NamedTuple):
@@ -22,6 +20,8 @@ class Masks(NamedTuple):
     """0 on flat colour, skies and soft gradients; 1 in busy areas; less on a lone edge."""
     colour: Vector
     """0 where the picture is grey, which must stay grey; 1 where it has clear colour."""
+    vividness: Vector
+    """MUTED_SHARE where colour is muted and even, so a tint would show; 1 where it is vivid."""
     hardness: Vector
     """1 on a hard edge."""
     peak: Vector
@@ -45,26 +45,19 @@ def masks(view: Pixels) -> Masks:
     return Masks(
         room=np.maximum(texture, edge),
         colour=np.clip((spread - np.float32(1)) / 5, 0, 1),
+        vividness=_vividness(view),
         hardness=np.clip((contrast - 30) / 50, 0, 1),
         peak=np.clip(5 * activity - 0.95, 0.45, 9 + contrast / 10),
         tint=np.minimum(2.5 + 2.5 * busy, 11),
     )
 
 
-def colour_cover(view: Pixels, short_side: int) -> Vector | float:
-    """The share of the colour change that the picture's own colours hide, from MUTED_SHARE to 1.
-
-    In a small picture the change is fine-grained, and any texture hides it. In a large one it
-    spreads into patches, which show as mottling unless the colour there is vivid or varied.
-    """
-    largeness = np.interp(short_side, SMALL_AND_LARGE, (0, 1))
-    if not largeness:
-        return 1.0
+def _vividness(view: Pixels) -> Vector:
     coarse = cv2.cvtColor(display.shrink(view, display.VIEW_SIDE // 4), cv2.COLOR_RGB2YCrCb)
-    chroma = coarse[..., 1:] - np.float32(128)
-    variety = np.sqrt(_blur(np.square(chroma - cv2.GaussianBlur(chroma, (0, 0), 2)).sum(axis=2)))
-    cover = np.clip(MUTED_SHARE + variety / 12 + np.linalg.norm(chroma, axis=2) / 120, 0, 1)
-    return np.asarray(cv2.resize(1 - largeness * (1 - cover), view.shape[1::-1]), np.float32)
+    red, blue = (plane - np.float32(128) for plane in cv2.split(coarse)[1:])
+    variety = _blur(sum(np.square(p - cv2.GaussianBlur(p, (0, 0), 2)) for p in (red, blue)))
+    share = np.clip(MUTED_SHARE + np.sqrt(variety) / 12 + cv2.magnitude(red, blue) / 120, 0, 1)
+    return np.asarray(cv2.resize(share, view.shape[1::-1]), np.float32)
 
 
 def allowed(picture: Picture, step: float) -> Pixels:

@@ -22,7 +22,7 @@ from coprguard_cli.mark import canvas
 from coprguard_cli.mark.layers import MARK_VERSION, WATERMARK_SIDE
 from coprguard_cli.mark.networks import Networks
 from coprguard_cli.training.watermark.hinet import PictureLayer
-from coprguard_cli.training.watermark.signature import SignatureEmbedder, SignatureExtractor
+from coprguard_cli.training.watermark.signature import CrossSpectra, SignatureEmbedder
 
 IR_VERSION, OPSET = 9, 18
 TOLERANCE = 2e-3
@@ -40,15 +40,17 @@ class Embedder(nn.Module):
 
 
 class Extractor(nn.Module):
-    def __init__(self, layer: PictureLayer) -> None:
+    def __init__(self, layer: PictureLayer, head: nn.Linear) -> None:
         super().__init__()
-        self.signature, self.layer = SignatureExtractor(), layer
+        self.signature, self.layer = nn.Sequential(CrossSpectra(), head), layer
 
     def forward(self, tiles: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
         return self.signature(tiles), self.layer.hinet.reveal(self.layer.iem(frames))
 
 
-def export(layer: PictureLayer, folder: Path, views: list[Pixels], about: dict[str, Any]) -> float:
+def export(
+    layer: PictureLayer, head: nn.Linear, folder: Path, views: list[Pixels], about: dict[str, Any]
+) -> float:
     """Returns the largest difference between onnxruntime and torch on the views, over the rms."""
     signs = Seed.public("export").signs()
     inputs = {
@@ -61,7 +63,7 @@ def export(layer: PictureLayer, folder: Path, views: list[Pixels], about: dict[s
     checksums, expected = {}, []
     for name, module, given in [
         ("embedder.onnx", Embedder(layer), inputs),
-        ("extractor.onnx", Extractor(layer), seen),
+        ("extractor.onnx", Extractor(layer, head), seen),
     ]:
         tensors = {label: torch.from_numpy(values) for label, values in given.items()}
         graph = _graph(module.eval(), tensors)

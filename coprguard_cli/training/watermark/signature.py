@@ -1,8 +1,8 @@
 """The signature layer: key signs pick filters from the picture's luma and edges into its colours.
 
 The mark is then a relation between neighbouring pixels, the same all over the frame, which is what
-a diffusion model learns first. The layer has no trained weights. Transforms are matrix products,
-as CUDA has no kernel for ONNX's DFT.
+a diffusion model learns first. Only the last step of its extractor is trained. Transforms are
+matrix products, as CUDA has no kernel for ONNX's DFT.
 """
 
 import math
@@ -10,7 +10,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from coprguard_cli.mark.layers import FILTERS, LUMA, ORANGE, TILE, Filter
+from coprguard_cli.mark.layers import FILTERS, MIRROR, TILE
 
 BANDS = ((9, 1.8), (16, 1.8), (29, 1.8), (28, 1.45), (40.5, 1.45), (59, 1.45))
 """Centre in cycles per short side, and the ratio to its edges. At 512 px the autoencoder drops
@@ -26,21 +26,12 @@ TYPICAL = ((0.188, 0.210, 0.193, 0.155, 0.139, 0.106), (0.110, 0.148, 0.108, 0.0
 """The rms of each source in each band on paintings, so that every sign gets a like share."""
 HIGHEST = 72
 HARMONICS = 10
+FOR_FLIPS = 0.15
+"""The signs that survive training with flips get this much more amplitude, and the others less."""
 COUPLINGS = [(source, channel) for source in ("luma", "edges") for channel in range(3)]
+GRID = 2, len(COUPLINGS), len(BANDS), HARMONICS
+"""The slots: parity of the harmonic x coupling x band x harmonic and phase."""
 OPPONENT = nn.functional.normalize(torch.tensor([[1.0, 1, 1], [1, 0, -1], [1, -2, 1]]))
-
-
-def amplitude(item: Filter) -> float:
-    """The budget goes where training passes on the most signal for a generator's own bias."""
-    faint = item.harmonic >= (9 if item.source == "luma" else 4)
-    by_profile = {0: 0.85, 3: 0.85, 2: 1.2, 5: 1.2}.get(item.profile, 1.0)
-    by_channel = 0.8 if item.channel == ORANGE else 1.0
-    return by_profile * by_channel * (0.7 if faint else 0.85 if item.source == "edges" else 1.0)
-
-
-def weight(item: Filter) -> float:
-    """Colour pictures carry little of the mark in luma."""
-    return 0.4 if item.channel == LUMA else 1.0
 
 
 class Blur(nn.Module):
@@ -109,15 +100,13 @@ class Spectrum(nn.Module):
         return 2 * (first @ self.across_cos - second @ self.across_sin)
 
 
-def placement(gains: list[float]) -> Tensor:
-    """(signs, slots): where each sign sits in the grid parity x coupling x band x harmonic."""
-    grid = torch.zeros(len(FILTERS), 2, len(COUPLINGS), len(BANDS), HARMONICS)
-    for index, (item, gain) in enumerate(zip(FILTERS, gains, strict=True)):
+def placement() -> Tensor:
+    """(signs, slots): where each sign sits in the grid."""
+    grid = torch.zeros(len(FILTERS), *GRID)
+    for index, item in enumerate(FILTERS):
         coupling = COUPLINGS.index((item.source, item.channel))
         slot = (item.harmonic - 1) // 2 * 2 + item.sine
-        grid[index, item.harmonic % 2, coupling, :, slot] = gain * torch.tensor(
-            PROFILES[item.profile]
-        )
+        grid[index, item.harmonic % 2, coupling, :, slot] = torch.tensor(PROFILES[item.profile])
     return grid.flatten(1)
 
 
@@ -147,7 +136,9 @@ class SignatureEmbedder(nn.Module):
         evenness = (1 / typical).repeat_interleave(3, 0)[..., None]
         self.register_buffer("evenness", evenness, persistent=False)
         self.register_buffer("opponent", OPPONENT[:1, :, None, None], persistent=False)
-        self.register_buffer("slots", placement([amplitude(f) for f in FILTERS]), persistent=False)
+        amplitudes = torch.tensor([f.amplitude for f in FILTERS])
+        amplitudes *= 1 + FOR_FLIPS * torch.from_numpy(MIRROR)
+        self.register_buffer("slots", placement() * amplitudes[:, None], persistent=False)
 
     def forward(self, tiles: Tensor, signs: Tensor) -> Tensor:
         """RGB tiles in levels, and (signs,), to a change in the three opponent channels."""
@@ -157,7 +148,7 @@ class SignatureEmbedder(nn.Module):
         compressed = detail / (self.near(detail.square()).sqrt() + 10)
         real, imaginary = self.spectrum(torch.cat([compressed, self.edges(luma)], 1))
 
-        grid = (signs[None] @ self.slots).reshape(2, len(COUPLINGS), -1, HARMONICS) * self.evenness
+        grid = (signs[None] @ self.slots).reshape(GRID) * self.evenness
         even = (grid[0] @ self.spectrum.even * self.spectrum.bands).sum(1).unflatten(0, (2, 3))
         odd = (grid[1] @ self.spectrum.odd * self.spectrum.bands).sum(1).unflatten(0, (2, 3))
         real, imaginary = real[:, :, None], imaginary[:, :, None]
@@ -166,9 +157,10 @@ class SignatureEmbedder(nn.Module):
         )
 
 
-class SignatureExtractor(nn.Module):
+class CrossSpectra(nn.Module):
+    """The extractor, up to its trained last step."""
+
     opponent: Tensor
-    slots: Tensor
     cosines: Tensor
     whitening: Tensor
 
@@ -182,10 +174,9 @@ class SignatureExtractor(nn.Module):
         self.register_buffer("cosines", nn.functional.normalize(cosines), persistent=False)
         self.register_buffer("whitening", whitening, persistent=False)
         self.register_buffer("opponent", OPPONENT[..., None, None], persistent=False)
-        self.register_buffer("slots", placement([weight(f) for f in FILTERS]).T, persistent=False)
 
     def forward(self, tiles: Tensor) -> Tensor:
-        """RGB tiles in levels to (tiles, signs): each filter's share of the cross-spectra."""
+        """RGB tiles in levels to (tiles, slots)."""
         planes = nn.functional.conv2d(tiles, self.opponent)
         planes = torch.cat([planes, 13 * self.edges(planes[:, :1])], 1)
         # Through the DCT, which unlike the DFT sees no edge at the tile's border.
@@ -210,4 +201,4 @@ class SignatureExtractor(nn.Module):
             ((part * softening)[:, :, None] * bands) @ shapes.T * spread
             for part, shapes in [(even, self.spectrum.even), (odd, self.spectrum.odd)]
         ]
-        return torch.stack(sums, 1).flatten(1) @ self.slots
+        return torch.stack(sums, 1).flatten(1)

@@ -1,4 +1,4 @@
-"""Trains the picture layer, fits its IEM on the real autoencoder, and exports both layers."""
+"""Trains the picture layer and its IEM, fits the signature's head, and exports both layers."""
 
 import copy
 import json
@@ -14,7 +14,7 @@ from coprguard_cli.mark.networks import Networks
 from coprguard_cli.progress import Progress
 from coprguard_cli.training import loop
 from coprguard_cli.training.autoencoder import Autoencoder
-from coprguard_cli.training.watermark import data, losses, round_trips
+from coprguard_cli.training.watermark import data, head, losses, round_trips
 from coprguard_cli.training.watermark.export import export
 from coprguard_cli.training.watermark.hinet import PictureLayer
 
@@ -38,8 +38,10 @@ def train(
     torch.manual_seed(seed)
     layer = PictureLayer()
     curve = _fit(layer, training, data.frames(held_out), output, steps, seed, progress)
-    about |= {"squares": len(views), "validation_z": curve}
-    export(layer, output, held_out[:3], {"training": about})
+    readout = head.fit(head.slots(views, progress))
+    left = head.bias_left(readout, head.slots(held_out, progress))
+    about |= {"squares": len(views), "validation_z": curve, "validation_bias_left": left}
+    export(layer, readout, output, held_out[:3], {"training": about})
 
     if trips:
         device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -57,7 +59,7 @@ def train(
         round_trips.fit_iem(layer, fitted, *training, progress)
         after = round_trips.mean_z(layer, tested) | {"with_unfitted_iem": before}
         about |= {"round_trips": trips, "validation_z_after_autoencoder": after}
-    error = export(layer, output, held_out[:3], {"training": about})
+    error = export(layer, readout, output, held_out[:3], {"training": about})
     return about | {"onnx_difference": error}
 
 
