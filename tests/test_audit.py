@@ -116,6 +116,15 @@ def test_copies_cannot_convict_the_other_images(cli, art):
     assert result["copies"]["p_value"] <= 1e-6
 
 
+def test_nor_can_reposts_of_pictures_that_were_protected_on_another_computer(cli, key):
+    marked_folder(folder_of("mixed", range(10, 14)), range(3))
+    ImageOps.mirror(Image.open("mixed/0.png")).resize((200, 200)).save("mixed/small.jpg")
+    result = audit(cli, "mixed", "--report", "report.html")
+    assert (result["verdict"], result["copies"]["images"]) == ("not_detected", 4)
+    cli("key", "export", "seed.json", "--seed-only")
+    assert cli("verify", "report.html", "mixed", "--seed", "seed.json").status == 0
+
+
 def test_a_picked_set_gets_no_verdict_but_honest_sets_do(cli, key):
     first = audit(cli, folder_of("all", range(30)))
     ranked = sorted(first["files"], key=lambda file: -file["score"])

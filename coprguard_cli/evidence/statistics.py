@@ -34,6 +34,8 @@ LEVELS = 200
 CLIP = 3.5
 """No feature counts for more than this many typical ones, or a style's own peaks would rule."""
 SMALLEST_P = 1e-300
+REPOST_Z = 6.0
+"""Of one image's picture layer. Most reposts are far above it, and no sample has come near."""
 
 
 class Search(NamedTuple):
@@ -101,6 +103,11 @@ def score(z: NDArray[np.float64]) -> NDArray[np.float64]:
     """The cosine with the watermark; or the signature's, scaled to the same spread, if higher."""
     best: NDArray[np.float64] = z.max(axis=0) / WATERMARK_SIDE
     return best
+
+
+def has_picture_layer(z: NDArray[np.float64]) -> bool:
+    """Its signs are independent of the signature's, so this is no way of picking by signature."""
+    return bool(z[[search.layer == "picture" for search in SEARCHES]].max() >= REPOST_Z)
 
 
 def score_p_value(image_score: float) -> float:

@@ -171,7 +171,10 @@ def _row(entry: Surveyed | batch.Unread, column: int, threshold: float) -> Audit
 
 def _notes(history: History) -> list[str]:
     if history.problem:
-        return [f"{history.problem} Without it, copies and picked sets go unnoticed."]
+        return [f"{history.problem} Without it, cropped copies and picked sets go unnoticed."]
     if not history.knows_pictures:
-        return ["This computer has no record of your pictures, so copies of them go unnoticed."]
+        return [
+            "This computer has no record of your pictures, so cropped copies of them go "
+            "unnoticed. To restore the record, run protect on your originals again."
+        ]
     return []

@@ -4,13 +4,14 @@ import os
 from contextlib import closing
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coprguard_cli.evidence import copies, picking
 from coprguard_cli.evidence.keys import now
 from coprguard_cli.evidence.ledger import Ledger, LedgerError, PastAudit
-from coprguard_cli.evidence.statistics import Verdict
+from coprguard_cli.evidence.statistics import Verdict, has_picture_layer
 from coprguard_cli.images.picture import Pixels
-from coprguard_cli.jobs.survey import Survey
+from coprguard_cli.jobs.survey import UNRECORDED, Survey
 from coprguard_cli.mark.layers import MARK_VERSION
 
 
@@ -30,8 +31,9 @@ class History:
         thumbnails = {record.thumbnail: name for record, name in names.items()}
         self._originals = copies.Originals((n, copies.unpack(t)) for t, n in thumbnails.items())
 
-    def find_copy(self, sha256: str, thumbnail: Pixels) -> str | None:
-        return self._by_hash.get(sha256) or self._originals.find(thumbnail)
+    def find_copy(self, sha256: str, thumbnail: Pixels, z: NDArray[np.float64]) -> str | None:
+        known = self._by_hash.get(sha256) or self._originals.find(thumbnail)
+        return known or (UNRECORDED if has_picture_layer(z) else None)
 
     def picked_from(
         self, images: Survey, fingerprint: str, verdict: Verdict, *, worst: bool = False

@@ -1,7 +1,7 @@
 """Reads a set of images once, and weighs it against a key. Audit, calibrate and verify share it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -19,8 +19,9 @@ from coprguard_cli.mark.layers import Layers, Reading
 from coprguard_cli.mark.networks import Networks
 from coprguard_cli.progress import Progress
 
-CopyFinder = Callable[[str, Pixels], str | None]
-"""From an image's hash and thumbnail to the name of the original that it copies."""
+CopyFinder = Callable[[str, Pixels, NDArray[np.float64]], str | None]
+"""From an image's hash, thumbnail and z-scores to the name of the original that it copies."""
+UNRECORDED = "a picture that is not in the ledger"
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +56,17 @@ class Survey:
         """Copies say nothing about training, so they count only when there is nothing else."""
         return "images" if self.others.count else "copies"
 
+    def place(self, unrecorded: Pool) -> None:
+        """Among other images they are taken for reposts, which must not convict the rest. Alone,
+        they may be the work of a model that was trained on whole frames."""
+        if self.others.count:
+            self.copies += unrecorded
+            return
+        self.others = unrecorded
+        for index, entry in enumerate(self.entries):
+            if isinstance(entry, Surveyed) and entry.copy_of == UNRECORDED:
+                self.entries[index] = replace(entry, copy_of=None)
+
     def pooled(self) -> Reading:
         return (self.others if self.others.count else self.copies).mean()
 
@@ -69,24 +81,26 @@ def survey(
     seeds: list[Seed],
     networks: Networks,
     progress: Progress,
-    find_copy: CopyFinder = lambda digest, thumbnail: None,
+    find_copy: CopyFinder = lambda digest, thumbnail, z: None,
 ) -> Survey:
     signs = stacked(seeds)
 
     def study(image: batch.Seen) -> tuple[Reading, Surveyed]:
         reading, small = extract(networks, image.view), copies.thumbnail(image.view)
-        scores = statistics.score(statistics.z_scores(reading, signs))
-        traits, original = picking.traits(small, reading.signature), find_copy(image.sha256, small)
+        z, traits = statistics.z_scores(reading, signs), picking.traits(small, reading.signature)
+        scores, original = statistics.score(z), find_copy(image.sha256, small, z)
         return reading, Surveyed(image.name, image.path, image.sha256, scores, traits, original)
 
-    result = Survey()
+    result, unrecorded = Survey(), Pool()
+    pools = {None: result.others, UNRECORDED: unrecorded}
     for outcome in batch.each_image(paths, study, progress, "Reading"):
         if isinstance(outcome, batch.Unread):
             result.entries.append(outcome)
         else:
             reading, entry = outcome
-            (result.others if entry.copy_of is None else result.copies).add(reading)
+            pools.get(entry.copy_of, result.copies).add(reading)
             result.entries.append(entry)
+    result.place(unrecorded)
     if not result.images:
         raise CoprGuardError(batch.nothing_readable(result.unread))
     return result

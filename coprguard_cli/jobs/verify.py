@@ -96,7 +96,7 @@ def _recompute(
     progress: Progress,
 ) -> float | None:
     rows, networks = {row["sha256"]: row for row in record["files"]}, shipped()
-    suspects = survey(paths, [seed], networks, progress, lambda digest, _: rows[digest]["copy_of"])
+    suspects = survey(paths, [seed], networks, progress, lambda digest, *_: rows[digest]["copy_of"])
     baseline = survey(base_paths, [seed], networks, progress) if base_paths else None
     for image in suspects.images:
         if abs(image.scores[0] - rows[image.sha256]["score"]) > SCORE_TOLERANCE:
