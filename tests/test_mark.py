@@ -4,6 +4,8 @@ from PIL import Image, ImageDraw, ImageOps
 
 from coprguard_cli.errors import UnsuitableError
 from coprguard_cli.evidence.statistics import DETECTED, SUSPICIOUS
+from coprguard_cli.jobs import marking
+from coprguard_cli.mark.embed import embed
 from coprguard_cli.mark.layers import MIRROR
 from tests.helpers import encoded, fixed_key, mark, marked, opened, p_value, paint, psnr, reading
 
@@ -35,7 +37,7 @@ def test_strengths_are_three_decibels_apart_and_reported_truly():
     measured = [psnr(paint(), opened(copy.data)) for copy in copies]
     assert [copy.psnr for copy in copies] == pytest.approx(measured)
     assert np.diff(measured) == pytest.approx([-3, -3], abs=0.5)
-    assert measured[1] >= 38.9
+    assert measured[1] >= 38.4
 
 
 def test_flat_colour_and_gradients_are_untouched():
@@ -69,6 +71,19 @@ def test_bare_flat_art_is_refused_unless_strong_may_move_it_one_level():
     copy = mark(encoded(flag), strength="strong")
     assert np.abs(np.array(opened(copy.data), int) - np.array(flag))[:195].max() == 1
     assert copy.weak
+
+
+def test_a_mark_that_does_not_read_back_is_made_again_from_the_original(monkeypatch):
+    def lost_at_first(networks, picture, view, signs, strength, faint):
+        if faint:
+            return embed(networks, picture, view, signs, strength, faint)
+        picture.colour[:] //= 2
+        return 0.0
+
+    monkeypatch.setattr(marking, "embed", lost_at_first)
+    copy = marked(paint())
+    assert p_value(copy) <= DETECTED
+    assert psnr(paint(), copy) >= 38.4
 
 
 def test_every_slice_of_a_strip_carries_the_mark():

@@ -63,16 +63,19 @@ def mark(data: bytes, key: Key, recipe: Recipe, networks: Networks) -> MarkedCop
         public, removed = metadata.for_publication(
             picture.metadata, picture.orientation, key.fingerprint, opt_out=recipe.opt_out
         )
-        found, weak = _look(networks, view, signs)
-        if found and not (removed or recipe.max_size or recipe.format):
+        marked, weak = _look(networks, view, signs)
+        if marked and not (removed or recipe.max_size or recipe.format):
             return MarkedCopy(data, None, [], weak, thumbnail)
-        psnr = None if found else embed(networks, picture, view, signs, recipe.strength)
-        picture = replace(picture, metadata=public)
-        for finest in (False, True) if picture.format in write.QUALITIES else (False,):
-            output = write.encode(picture, finest=finest)
-            found, weak = _look(networks, batch.view_of(output), signs)
-            if found:
-                return MarkedCopy(output, psnr, removed, weak, thumbnail)
+        for faint in (False,) if marked else (False, True):
+            if faint:  # the first mark did not read back, and it was made in place
+                del picture
+                picture, view = prepare(data, recipe)
+            psnr = None if marked else embed(networks, picture, view, signs, recipe.strength, faint)
+            for finest in (False, True) if picture.format in write.QUALITIES else (False,):
+                output = write.encode(replace(picture, metadata=public), finest=finest)
+                found, weak = _look(networks, batch.view_of(output), signs)
+                if found:
+                    return MarkedCopy(output, psnr, removed, weak, thumbnail)
     advice = "use --format png" if recipe.strength == "strong" else "try --strength strong"
     raise UnsuitableError(f"too flat, smooth or compressed to hold the mark; {advice}")
 

@@ -18,12 +18,13 @@ GAIN: dict[Strength, float] = {"subtle": 0.7, "standard": 1.0, "strong": 1.4}
 PICTURE_AMPLITUDE = 1.1
 ORANGE_AMPLITUDE, MAGENTA_AMPLITUDE = 0.65, 0.5
 """The eye sees green and magenta patches sooner than blue and orange ones."""
+BUSTLE_GAIN = 0.45
 MOST_COLOUR = np.float32(9.5)
 """Before those amplitudes. It is the peaks that show as tints."""
 LUMA_AMPLITUDE = 0.63, 0.78
 """In colour, and in grey, where luma must carry the whole signature."""
-MOST_CHANGE = 255 * 10 ** (-39 / 20)
-"""The rms at a PSNR of 39 dB. Busy pictures reach this; soft ones stop well short of it."""
+MOST_CHANGE = 255 * 10 ** (-38.5 / 20)
+"""The rms at a PSNR of 38.5 dB. Busy pictures reach this; soft ones stop well short of it."""
 FAINT_AND_CLEAR = 1.4, 2.1
 """The rms at which a signature is mostly too faint to find in one picture, and mostly clear."""
 FLAT_ROOM = 0.3
@@ -45,11 +46,17 @@ class Draft(NamedTuple):
 
 
 def embed(
-    networks: Networks, picture: Picture, view: Pixels, signs: Layers, strength: Strength
+    networks: Networks,
+    picture: Picture,
+    view: Pixels,
+    signs: Layers,
+    strength: Strength,
+    faint: bool = False,
 ) -> float:
     """Mark the picture's own samples in place, and return the PSNR.
 
     Flat colour is left alone, except that the strong mark moves the fills of flat art by one level.
+    `faint` says that the signature is known to be too faint, whatever its size.
     """
     allowed, masks = visibility.allowed(picture, STEP), visibility.masks(view)
     movable = cv2.threshold(allowed, 0, 255, cv2.THRESH_BINARY)[1]
@@ -67,7 +74,7 @@ def embed(
     rms = size(change)
     # Soft and flat pictures use little of the budget. More signature would show as mottling, so
     # they get more of the picture layer, on hard edges above all.
-    if boost := float(np.interp(rms, FAINT_AND_CLEAR, (1, 0))):
+    if boost := 1.0 if faint else float(np.interp(rms, FAINT_AND_CLEAR, (1, 0))):
         change += draft.picture * (boost * (1 + 6 * masks.hardness))
         rms = size(change)
     change = _within(change, masks.peak)
@@ -89,6 +96,7 @@ def _draft(networks: Networks, view: Pixels, masks: visibility.Masks, signs: Lay
     opponent = canvas.join(tiles, view)
     _within(opponent[1:], MOST_COLOUR)
     opponent[0] *= masks.room * float(np.interp(greyness, (0.3, 1), LUMA_AMPLITUDE))
+    colour_room *= 1 + BUSTLE_GAIN * masks.bustle
     opponent[1] *= colour_room * np.sqrt(masks.vividness) * ORANGE_AMPLITUDE
     opponent[2] *= colour_room * masks.vividness * MAGENTA_AMPLITUDE
     signature = np.tensordot(TO_RGB.astype(np.float32), opponent, 1)

@@ -22,6 +22,8 @@ class Masks(NamedTuple):
     """0 where the picture is grey, which must stay grey; 1 where it has clear colour."""
     vividness: Vector
     """MUTED_SHARE where colour is muted and even, so a tint would show; 1 where it is vivid."""
+    bustle: Vector
+    """1 amid strong detail, which hides more colour than faint texture does."""
     hardness: Vector
     """1 on a hard edge."""
     peak: Vector
@@ -46,6 +48,7 @@ def masks(view: Pixels) -> Masks:
         room=np.maximum(texture, edge),
         colour=np.clip((spread - np.float32(1)) / 5, 0, 1),
         vividness=_vividness(view),
+        bustle=np.clip(busy - 1.3, 0, 1),
         hardness=np.clip((contrast - 30) / 50, 0, 1),
         peak=np.clip(5 * activity - 0.95, 0.45, 9 + contrast / 10),
         tint=np.minimum(2.5 + 2.5 * busy, 11),
