@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from coprguard_cli.jobs.calibrate import CalibrationResult, calibrate
     from coprguard_cli.jobs.protect import ProtectOptions, ProtectResult, protect
 
-__version__ = "0.9.0"
+__version__ = "1.0.0"
 __all__ = [
     "AuditOptions",
     "AuditResult",
