@@ -13,7 +13,7 @@ from coprguard_cli.text import counted, printable
 
 def spectrum(
     first: Annotated[Path, typer.Argument(metavar="A", help="A folder of images.")],
-    second: Annotated[Path | None, typer.Argument(metavar="[B]", help="One to compare.")] = None,
+    second: Annotated[Path | None, typer.Argument(metavar="B", help="One to compare.")] = None,
     plot: Annotated[Path | None, typer.Option(metavar="F.png", help="Draw the spectra.")] = None,
     as_json: options.Json = False,
 ) -> None:

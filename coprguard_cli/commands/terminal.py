@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,9 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 
+@cache
 def console(*, errors: bool = False) -> "Console":
+    """Shared, since only the progress bar's own console can print above the bar."""
     from rich.console import Console
 
     return Console(stderr=errors, markup=False, emoji=False, highlight=False)
