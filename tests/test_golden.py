@@ -10,6 +10,7 @@ from PIL import Image
 from coprguard_cli.evidence import sealing
 from coprguard_cli.evidence.ledger import Ledger
 from coprguard_cli.jobs.audit import audit
+from coprguard_cli.mark.networks import shipped
 from tests.helpers import ROOT
 
 GOLDEN = ROOT / "tests/golden"
@@ -27,6 +28,10 @@ def test_published_marks_are_found_with_the_same_scores(cli, stored):
     assert (result["threshold_source"], result["threshold"]) == ("calibration", RECORD["threshold"])
     scores = [[file["score"] for file in record["files"]] for record in (result, RECORD)]
     assert scores[0] == pytest.approx(scores[1], abs=0.003)
+
+
+def test_the_extractor_of_mark_version_1_is_unchanged():
+    assert shipped().card["sha256"]["extractor.onnx"] == RECORD["weights"]["extractor.onnx"]
 
 
 def test_each_layer_is_found_alone(stored):
