@@ -27,6 +27,8 @@ MOST_CHANGE = 255 * 10 ** (-38.5 / 20)
 """The rms at a PSNR of 38.5 dB. Busy pictures reach this; soft ones stop well short of it."""
 FAINT_AND_CLEAR = 1.4, 2.1
 """The rms at which a signature is mostly too faint to find in one picture, and mostly clear."""
+FLAT_PEAK = (1.3, 1.45), (7, 35)
+"""From the rms to the most levels that a point may move."""
 FLAT_ROOM = 0.3
 STEP = 0.25
 """Levels in one unit of the change once it is packed into bytes, which resize fastest."""
@@ -59,10 +61,8 @@ def embed(
     `faint` says that the signature is known to be too faint, whatever its size.
     """
     allowed, masks = visibility.allowed(picture, STEP), visibility.masks(view)
-    movable = cv2.threshold(allowed, 0, 255, cv2.THRESH_BINARY)[1]
-    movable = display.upright(display.shrink(movable, display.VIEW_SIDE), picture.orientation)
-    cover = np.atleast_3d(movable)[..., 0] / np.float32(255)
-    draft = _draft(networks, view, masks, signs)
+    cover = visibility.movable(picture, allowed)
+    draft = _draft(networks, view, masks, visibility.grain(picture, allowed), signs)
 
     def size(change: Vector) -> float:
         """About the rms that is left once the peaks and the flat pixels are taken out."""
@@ -74,6 +74,8 @@ def embed(
     rms = size(change)
     # Soft and flat pictures use little of the budget. More signature would show as mottling, so
     # they get more of the picture layer, on hard edges above all.
+    if not faint:  # flat art's clean lines would look beaded
+        np.minimum(masks.peak, np.interp(rms, *FLAT_PEAK), out=masks.peak)
     if boost := 1.0 if faint else float(np.interp(rms, FAINT_AND_CLEAR, (1, 0))):
         change += draft.picture * (boost * (1 + 6 * masks.hardness))
         rms = size(change)
@@ -85,7 +87,9 @@ def embed(
     return _add(picture, change, allowed)
 
 
-def _draft(networks: Networks, view: Pixels, masks: visibility.Masks, signs: Layers) -> Draft:
+def _draft(
+    networks: Networks, view: Pixels, masks: visibility.Masks, grain: Vector | float, signs: Layers
+) -> Draft:
     watermark = signs.picture.reshape(1, 1, WATERMARK_SIDE, WATERMARK_SIDE)
     tiles, frames = networks.embed(
         canvas.tiles(view), signs.signature, canvas.frame(view), watermark
@@ -96,7 +100,7 @@ def _draft(networks: Networks, view: Pixels, masks: visibility.Masks, signs: Lay
     opponent = canvas.join(tiles, view)
     _within(opponent[1:], MOST_COLOUR)
     opponent[0] *= masks.room * float(np.interp(greyness, (0.3, 1), LUMA_AMPLITUDE))
-    colour_room *= 1 + BUSTLE_GAIN * masks.bustle
+    colour_room *= grain * (1 + BUSTLE_GAIN * masks.bustle)
     opponent[1] *= colour_room * np.sqrt(masks.vividness) * ORANGE_AMPLITUDE
     opponent[2] *= colour_room * masks.vividness * MAGENTA_AMPLITUDE
     signature = np.tensordot(TO_RGB.astype(np.float32), opponent, 1)

@@ -11,6 +11,9 @@ from coprguard_cli.mark.layers import Vector
 
 EDGE_SHARE = 0.7
 MUTED_SHARE = 0.15
+SMOOTH_SHARE = 0.35
+SMALL_AND_LARGE = 700, 950
+"""Short sides, in pixels."""
 
 
 class Masks(NamedTuple):
@@ -75,6 +78,28 @@ def allowed(picture: Picture, step: float) -> Pixels:
     if picture.alpha is not None:
         steps[picture.alpha[..., 0] == 0] = 0
     return cv2.threshold(steps, 127, 0, cv2.THRESH_TRUNC, steps)[1]
+
+
+def movable(picture: Picture, allowed: Pixels) -> Vector:
+    """For each point of the view, the share of its pixels that may move."""
+    return _as_view(picture, cv2.threshold(allowed, 0, 255, cv2.THRESH_BINARY)[1]) / 255
+
+
+def grain(picture: Picture, allowed: Pixels) -> Vector | float:
+    """The share of the colour change that detail at full size hides, from SMOOTH_SHARE to 1.
+
+    In a small picture the change is itself fine. In a large one it spreads into patches, which
+    show where the paint is smooth.
+    """
+    largeness = float(np.interp(min(picture.colour.shape[:2]), SMALL_AND_LARGE, (0, 1)))
+    if not largeness:
+        return 1.0
+    return 1 - largeness * np.clip(1.2 - _as_view(picture, allowed) / 100, 0, 1 - SMOOTH_SHARE)
+
+
+def _as_view(picture: Picture, plane: Pixels) -> Vector:
+    small = display.upright(display.shrink(plane, display.VIEW_SIDE), picture.orientation)
+    return np.atleast_3d(small)[..., 0].astype(np.float32)
 
 
 def _local_range(plane: Pixels) -> Pixels:
