@@ -11,32 +11,32 @@ from pathlib import Path
 from benchmarks import runs
 
 LATENT = "--preset fine-tune --model runs/base/control/model --seed 2 --no-control"
-LORA = f"{LATENT} --adapter convolutions --learning-rate 1e-3 --steps 2000"
-FULL = f"{LATENT} --learning-rate 3e-4 --steps 1000"
+LORA = f"{LATENT} --adapter convolutions --learning-rate 1e-3"
+FULL = f"{LATENT} --learning-rate 3e-4"
 DDPM = (
     "--preset fine-tune --model google/ddpm-cifar10-32 --adapter attention --learning-rate 2e-3 "
-    "--resolution 128 --crop 32 --tiled --steps 400 --samples 12 --sampling-steps 10 --no-control"
+    "--resolution 128 --crop 32 --tiled --sampling-steps 10 --no-control"
 )
-SHORT = f"{LORA} --key 1 --steps 600 --samples 8"
+SHORT = f"{LORA} --key 6 --steps 600 --samples 10"
+KEYS = range(6, 11)
+"""Lower numbers were seen while the mark was tuned."""
 RUNS = {
-    **{f"lora-{key}": f"{LORA} --key {key} --samples 32" for key in (1, 2)},
-    **{f"lora-{key}": f"{LORA} --key {key} --samples 32 --steps 1200" for key in (3, 4, 5)},
-    **{f"full-{key}": f"{FULL} --key {key} --samples 16" for key in (1, 2)},
-    **{f"full-{key}": f"{FULL} --key {key} --samples 12 --steps 800" for key in (3, 4, 5)},
-    "large": f"{LORA} --key 3 --samples 32 --steps 1200",
-    "flips": f"{LORA} --key 1 --flip --steps 1500 --samples 16 --baseline",
-    "grey": f"{LORA} --key 1 --grey --steps 1500 --samples 16 --baseline",
-    "ddpm": f"{DDPM} --key 1 --baseline",
-    "two-artists": f"{FULL} --key 1 --artists 2 --samples 16",
-    "marked-25": f"{FULL} --key 1 --marked 0.25 --samples 16 --baseline",
-    "marked-10": f"{FULL} --key 1 --marked 0.1 --steps 800 --samples 12 --baseline",
-    "marked-5": f"{FULL} --key 1 --marked 0.05 --steps 600 --samples 8",
-    "marked-1": f"{FULL} --key 1 --marked 0.01 --steps 600 --samples 8",
+    **{f"full-{n}": f"{FULL} --key {k} --steps 1000 --samples 24" for n, k in enumerate(KEYS, 1)},
+    **{f"lora-{n}": f"{LORA} --key {k} --samples 32" for n, k in enumerate(KEYS, 1)},
+    "large": f"{FULL} --key 6 --steps 1000 --samples 24",
+    "flips": f"{LORA} --key 6 --flip --samples 32",
+    "grey": f"{LORA} --key 6 --grey --samples 24",
+    "ddpm": f"{DDPM} --key 6 --steps 1200 --samples 16 --baseline",
+    "two-artists": f"{FULL} --key 6 --artists 2 --samples 32",
+    "marked-25": f"{FULL} --key 6 --marked 0.25 --samples 32",
+    "marked-10": f"{FULL} --key 6 --marked 0.1 --steps 1000 --samples 16",
+    "marked-5": f"{FULL} --key 6 --marked 0.05 --steps 600 --samples 10",
+    "marked-1": f"{FULL} --key 6 --marked 0.01 --steps 600 --samples 10",
     "steps-600": SHORT,
     "subtle": f"{SHORT} --strength subtle",
     "strong": f"{SHORT} --strength strong",
-    "control-lora": f"{LORA} --key 1 --marked 0 --steps 1200 --samples 24",
-    "control-full": f"{FULL} --key 1 --marked 0 --steps 800 --samples 12",
+    "control-full": f"{FULL} --key 6 --marked 0 --steps 1000 --samples 16",
+    "control-lora": f"{LORA} --key 6 --marked 0 --samples 32",
 }
 
 

@@ -33,7 +33,7 @@ RUNS = {
     "ddpm-1000": f"{DRAW} --sampler ddpm --sampling-steps 1000 --samples 6",
     "guided": f"{SCRATCH} --classes --guidance 1.8 --sampling-steps 100",
     # It goes on from a run of benchmarks.diffusion, whose mark is clear.
-    "fine-tuned": "--preset fine-tune --model runs/full-1/marked/model --steps 0 --key 1 --seed 2 "
+    "fine-tuned": "--preset fine-tune --model runs/full-1/marked/model --steps 0 --key 6 --seed 2 "
     "--learning-rate 1e-4 --no-control --samples 8 --clean-epochs 50",
 }
 DOCS = Path("docs/images")

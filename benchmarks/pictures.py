@@ -3,7 +3,7 @@
     pretraining  what the small base models learn from, unmarked
     tuning       Wesnoth campaign art: the mark's constants were chosen on it
     portraits    wesnoth-1.16-data portraits: the reported diffusion runs
-    large        the same at 1,200 px, where less of the mark goes into muted colours
+    large        the same at 1,200 px, where less of the mark goes into smooth colour
     held-out     paintings, photographs and flat illustration that no training or tuning saw
     frames       100 portraits at 256 px in four classes: the paper's experiments
     clip-art     held-out clip art: an unrelated folder

@@ -1,11 +1,12 @@
 """Times whole commands, start-up included, beside two references that use two processes each.
 
-Usage: python -m benchmarks.speed [protect] [audit] [others]
+Usage: python -m benchmarks.speed [protect] [audit] [others] [training]
 
 The peer is invisible-watermark's dwtDct: pip install --no-deps invisible-watermark
 """
 
 import ast
+import json
 import os
 import shutil
 import subprocess
@@ -178,9 +179,24 @@ def others():
     runs.print_table(["", "Time", "Memory"], rows)
 
 
+def training():
+    """About a quarter of an hour. The home folder is new, so no latent is cached."""
+    commands = {
+        "train watermark, 200 steps": "watermark --steps 200 --round-trips 0 -o weights",
+        "train diffusion, the quick preset": "diffusion -o quick",
+    }
+    rows = [
+        [label, *timed(*COMMAND, "train", *options.split(), os.environ["PORTRAITS"], repeats=1)]
+        for label, options in commands.items()
+    ]
+    runs.print_table(["On 50 pictures", "Time", "Memory"], rows)
+    runs.keep("speed", "quick", json.loads(Path("quick/results.json").read_text()))
+
+
 def main(parts):
-    listing = [sys.executable, "-m", "benchmarks.pictures", "held-out"]
-    os.environ["PHOTOGRAPHS"] = subprocess.check_output(listing, text=True).rsplit(" ", 1)[0]
+    for variable, name in [("PHOTOGRAPHS", "held-out"), ("PORTRAITS", "portraits")]:
+        listing = [sys.executable, "-m", "benchmarks.pictures", name]
+        os.environ[variable] = subprocess.check_output(listing, text=True).rsplit(" ", 1)[0]
     os.environ["PYTHONPATH"] = str(Path(__file__).parent.parent)
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
@@ -188,7 +204,7 @@ def main(parts):
         for command in ("key new", "key export seed.json --seed-only"):
             subprocess.run([*COMMAND, *command.split()], check=True, capture_output=True)
         for part in parts:
-            {"protect": protect, "audit": audit, "others": others}[part]()
+            {"protect": protect, "audit": audit, "others": others, "training": training}[part]()
 
 
 if __name__ == "__main__":
@@ -199,4 +215,4 @@ if __name__ == "__main__":
             with Pool(2) as pool:
                 pool.map({"floor": floor, "peer": peer}[job], sorted(Path(folder).iterdir()), 1)
         case parts:
-            main(parts or ["protect", "audit", "others"])
+            main(parts or ["protect", "audit", "others", "training"])
