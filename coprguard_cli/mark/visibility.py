@@ -103,8 +103,10 @@ def _as_view(picture: Picture, plane: Pixels) -> Vector:
 
 
 def _local_range(plane: Pixels) -> Pixels:
-    """Of each pixel and its eight neighbours."""
-    return cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    """Of each pixel and its eight neighbours. OpenCV's own gradient takes longer."""
+    square = np.ones((3, 3), np.uint8)
+    highest = cv2.dilate(plane, square)
+    return cv2.subtract(highest, cv2.erode(plane, square), highest)
 
 
 def _blur(plane: Pixels) -> Pixels:
