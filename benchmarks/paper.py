@@ -73,7 +73,7 @@ def clean_scores():
     for name, scores in zip(
         "AB", np.array([image.scores for image in clean.images]).T, strict=True
     ):
-        axes.hist(scores, 50, (-0.02, 0.1), alpha=0.6, label=f"watermark {name}")
+        axes.hist(scores, 50, range=(-0.02, 0.1), alpha=0.6, label=f"watermark {name}")
         figures = scores.mean(), scores.std(), scores.max(), fit(sorted(scores), 0.01)[0]
         rows.append([name, len(scores), *(f"{value:.3f}" for value in figures)])
     axes.axvline(
