@@ -71,6 +71,7 @@ def main() -> None:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each file has a thread of its own
         os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
         os.environ.setdefault("PILLOW_BLOCKS_MAX", "8")  # reuse pictures' memory: 128 MB at most
+    gc.set_threshold(10_000)  # imports make many objects and no garbage
     atexit.register(gc.freeze)  # the last collection, of every module's objects, takes 0.1 s
     try:
         _check_threshold(sys.argv[1:])
