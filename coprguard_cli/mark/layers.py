@@ -59,7 +59,11 @@ def _filters() -> list[Filter]:
         ("luma", (LUMA,), (6, 10), cosines, (3,), 0.7),
         ("luma", (LUMA,), (6, 10), cosines, (6,), 1.1),
     ]
-    return [Filter(row[0], *rest, row[5]) for row in rows for rest in product(*row[1:5])]
+    return [
+        Filter(row[0], channel, harmonic, sine, profile, row[5])
+        for row in rows
+        for channel, harmonic, sine, profile in product(*row[1:5])
+    ]
 
 
 FILTERS = _filters()

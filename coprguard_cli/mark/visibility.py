@@ -61,7 +61,7 @@ def masks(view: Pixels) -> Masks:
 def _vividness(view: Pixels) -> Vector:
     coarse = cv2.cvtColor(display.shrink(view, display.VIEW_SIDE // 4), cv2.COLOR_RGB2YCrCb)
     red, blue = (plane - np.float32(128) for plane in cv2.split(coarse)[1:])
-    variety = _blur(sum(np.square(p - cv2.GaussianBlur(p, (0, 0), 2)) for p in (red, blue)))
+    variety = _blur(np.add(*(np.square(p - cv2.GaussianBlur(p, (0, 0), 2)) for p in (red, blue))))
     share = np.clip(MUTED_SHARE + np.sqrt(variety) / 12 + cv2.magnitude(red, blue) / 120, 0, 1)
     return np.asarray(cv2.resize(share, view.shape[1::-1]), np.float32)
 
@@ -82,7 +82,7 @@ def allowed(picture: Picture, step: float) -> Pixels:
 
 def movable(picture: Picture, allowed: Pixels) -> Vector:
     """For each point of the view, the share of its pixels that may move."""
-    return _as_view(picture, cv2.threshold(allowed, 0, 255, cv2.THRESH_BINARY)[1]) / 255
+    return _as_view(picture, cv2.threshold(allowed, 0, 255, cv2.THRESH_BINARY)[1]) / np.float32(255)
 
 
 def grain(picture: Picture, allowed: Pixels) -> Vector | float:
@@ -94,7 +94,8 @@ def grain(picture: Picture, allowed: Pixels) -> Vector | float:
     largeness = float(np.interp(min(picture.colour.shape[:2]), SMALL_AND_LARGE, (0, 1)))
     if not largeness:
         return 1.0
-    return 1 - largeness * np.clip(1.2 - _as_view(picture, allowed) / 100, 0, 1 - SMOOTH_SHARE)
+    smoothness = np.clip(1.2 - _as_view(picture, allowed) / 100, 0, 1 - SMOOTH_SHARE)
+    return np.asarray(1 - largeness * smoothness, np.float32)
 
 
 def _as_view(picture: Picture, plane: Pixels) -> Vector:
