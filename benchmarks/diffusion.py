@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.diffusion [RUN... | table]
 
-With no name it does every run, in about three core-hours. Each can be stopped and resumed.
+With no name it does every run, in about four core-hours. Each can be stopped and resumed.
 """
 
 import sys
