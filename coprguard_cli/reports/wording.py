@@ -16,7 +16,7 @@ THRESHOLD_SOURCES = {
     "default": "the default, which flags at most 1 clean image in 1,000",
 }
 COLLECT = (
-    "Collect 60 or more new images from the model: full size, in colour, detailed, and prompted "
+    "Collect 100 or more new images from the model: full size, in colour, detailed, and prompted "
     "for your style. Keep every one, without choosing, and audit them together."
 )
 CONTROL = (
