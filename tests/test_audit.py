@@ -31,7 +31,7 @@ def test_clean_images_are_not_and_get_guidance(cli, key):
     result = audit(cli, folder_of("clean", range(4)))
     assert (result["verdict"], result["detection_ratio"]) == ("not_detected", 0)
     assert {"path", "status", "score", "p_value", "flagged"} <= result["files"][0].keys()
-    assert "60 or more" in result["next_steps"][0]
+    assert "100 or more" in result["next_steps"][0]
 
 
 def test_the_threshold_flags_but_never_judges(cli, key):
