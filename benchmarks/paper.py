@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from benchmarks import pictures, runs
-from coprguard_cli.evidence import logos
-from coprguard_cli.evidence.keys import Seed
 from coprguard_cli.jobs.calibrate import fit
 from coprguard_cli.jobs.survey import survey
-from coprguard_cli.mark.networks import shipped
+from coprguard_cli.keys import logos
+from coprguard_cli.keys.key import Seed
+from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import silent
 from coprguard_cli.spectra import summary
 
@@ -67,7 +67,7 @@ def clean_scores():
     names = ("held-out", "tuning", "pretraining", "clip-art", "frames")
     watermarks = sorted(pictures.folder("held-out").glob("photograph-*"))[:2]
     seeds = [replace(Seed.public("figure 15"), logo=logos.from_file(path)) for path in watermarks]
-    clean = survey([pictures.folder(name) for name in names], seeds, shipped(), silent)
+    clean = survey([pictures.folder(name) for name in names], seeds, CURRENT.networks(), silent)
     figure, rows = Figure(figsize=(7, 2.6), layout="constrained"), []
     axes = figure.subplots()
     for name, scores in zip(
@@ -77,7 +77,10 @@ def clean_scores():
         figures = scores.mean(), scores.std(), scores.max(), fit(sorted(scores), 0.01)[0]
         rows.append([name, len(scores), *(f"{value:.3f}" for value in figures)])
     axes.axvline(
-        shipped().card["threshold"], color="black", linestyle="--", label="default threshold"
+        CURRENT.networks().card["threshold"],
+        color="black",
+        linestyle="--",
+        label="default threshold",
     )
     axes.set(xlabel="score", ylabel="clean images")
     axes.legend()

@@ -20,14 +20,15 @@ from PIL import Image, ImageOps
 
 from benchmarks import pictures, runs
 from coprguard_cli.errors import UnsuitableError
-from coprguard_cli.evidence import copies, statistics
-from coprguard_cli.evidence.keys import Key, Seed
 from coprguard_cli.images import display
 from coprguard_cli.jobs import marking
 from coprguard_cli.jobs.survey import stacked
-from coprguard_cli.mark.extract import extract
-from coprguard_cli.mark.layers import WATERMARK_SIDE
-from coprguard_cli.mark.networks import Networks, shipped
+from coprguard_cli.keys.key import Key, Seed
+from coprguard_cli.mark.networks import Networks
+from coprguard_cli.mark.v1 import WATERMARK_SIDE
+from coprguard_cli.mark.versions import CURRENT
+from coprguard_cli.matching import copies
+from coprguard_cli.statistics import agreement
 from coprguard_cli.training import journey
 from coprguard_cli.training.diffusion.figures import as_survey
 
@@ -46,7 +47,7 @@ def view(image):
 
 
 def protected(path, owner, strength="standard"):
-    copy = marking.mark(path.read_bytes(), owner, marking.Recipe(strength), shipped())
+    copy = marking.mark(path.read_bytes(), owner, marking.Recipe(strength), CURRENT.networks())
     return Image.open(io.BytesIO(copy.data)), copy
 
 
@@ -70,7 +71,9 @@ def without_iem():
     import onnx
 
     folder = Path(
-        shutil.copytree(str(resources.files("coprguard_weights")), Path(tempfile.mkdtemp(), "w"))
+        shutil.copytree(
+            str(resources.files("coprguard_weights") / "v1"), Path(tempfile.mkdtemp(), "w")
+        )
     )
     model, card = (
         onnx.load(folder / "extractor.onnx"),
@@ -122,27 +125,34 @@ def survival(paths):
         row |= visibility(np.array(Image.open(path)), np.array(image))
         for name, edited in journeys(image, np.random.default_rng(number), autoencoder).items():
             row["copy"][name] = originals.find(copies.thumbnail(view(edited))) is not None
-            variants = {name: shipped()} | (
+            variants = {name: CURRENT.networks()} | (
                 {"The same, without the IEM": plain} if name == AUTOENCODER else {}
             )
             for label, networks in variants.items():
-                z = statistics.z_scores(extract(networks, view(edited)), owner.seed.signs())
+                z = agreement.z_scores(
+                    CURRENT, CURRENT.read(networks, view(edited)), CURRENT.signs(owner.seed)
+                )
                 row["z"][label] = np.round(z, 2).tolist()
     return rows
 
 
 def false_alarms(paths):
     strangers = stacked(Seed.public(f"stranger {number}") for number in range(KEYS))
-    clean = [extract(shipped(), view(Image.open(path))) for path in paths]
+    clean = [CURRENT.read(CURRENT.networks(), view(Image.open(path))) for path in paths]
     paintings = [path for path in paths if path.stem.startswith("painting")]
-    theirs = [extract(shipped(), view(protected(p, key("other"), "strong")[0])) for p in paintings]
+    theirs = [
+        CURRENT.read(CURRENT.networks(), view(protected(p, key("other"), "strong")[0]))
+        for p in paintings
+    ]
 
     def flagged(readings):
-        scores = [statistics.score(statistics.z_scores(r, strangers)) for r in readings]
-        return float(np.mean(np.array(scores) >= shipped().card["threshold"]))
+        scores = [
+            agreement.score(CURRENT, agreement.z_scores(CURRENT, r, strangers)) for r in readings
+        ]
+        return float(np.mean(np.array(scores) >= CURRENT.networks().card["threshold"]))
 
     def accused(readings):
-        p = statistics.p_values(as_survey(readings).pooled(), strangers).min(axis=0)
+        p = agreement.p_values(CURRENT, as_survey(readings).pooled(), strangers).min(axis=0)
         return [int((p <= level).sum()) for level in LEVELS]
 
     one_style = [reading for path, reading in zip(paths, clean, strict=True) if path in paintings]
@@ -164,7 +174,7 @@ def false_alarms(paths):
 def table():
     results = runs.kept("robustness")
     rows, alarms = results["survival"], results["false-alarms"]
-    limit = shipped().card["threshold"] * WATERMARK_SIDE
+    limit = CURRENT.networks().card["threshold"] * WATERMARK_SIDE
     groups = [[row for row in rows if row["kind"] == kind] for kind in KINDS] + [rows]
     done = [[row for row in group if "psnr" in row] for group in groups]
 

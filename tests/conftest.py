@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from coprguard_cli.commands.main import main
-from coprguard_cli.evidence import keyring
+from coprguard_cli.keys import keyring
 from tests.helpers import fixed_key, paint
 
 settings.register_profile(

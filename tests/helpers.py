@@ -8,13 +8,12 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from coprguard_cli.evidence import statistics
-from coprguard_cli.evidence.keys import Key, Seed
 from coprguard_cli.images import batch
 from coprguard_cli.images.drawing import drawn
 from coprguard_cli.jobs import marking
-from coprguard_cli.mark.extract import extract
-from coprguard_cli.mark.networks import shipped
+from coprguard_cli.keys.key import Key, Seed
+from coprguard_cli.mark.versions import CURRENT
+from coprguard_cli.statistics import agreement
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "coprguard_cli"]
@@ -58,7 +57,7 @@ def opened(data):
 
 
 def mark(data, key=None, **recipe):
-    return marking.mark(data, key or fixed_key(), marking.Recipe(**recipe), shipped())
+    return marking.mark(data, key or fixed_key(), marking.Recipe(**recipe), CURRENT.networks())
 
 
 def marked(image, key=None, **recipe):
@@ -74,11 +73,13 @@ def marked_folder(name, numbers):
 
 
 def reading(image):
-    return extract(shipped(), batch.view_of(encoded(image, compress_level=0)))
+    return CURRENT.read(CURRENT.networks(), batch.view_of(encoded(image, compress_level=0)))
 
 
 def p_value(image, key=None):
-    return statistics.judge(reading(image), (key or fixed_key()).seed.signs()).p_value
+    return agreement.judge(
+        CURRENT, reading(image), CURRENT.signs((key or fixed_key()).seed)
+    ).p_value
 
 
 def psnr(before, after):

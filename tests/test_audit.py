@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from coprguard_cli.evidence import keyring, ledger
+from coprguard_cli.keys import keyring
+from coprguard_cli.ledger import database
 from tests.helpers import fixed_key, folder_of, marked, marked_folder, paint
 
 
@@ -148,7 +149,7 @@ def test_a_picked_baseline_gets_no_verdict(cli, key):
 def test_the_ledger_records_protections_and_audits(cli, art, key):
     cli("protect", art)
     cli("audit", "art-protected")
-    book = ledger.Ledger()
+    book = database.Ledger()
     assert {(r.fingerprint, r.mark_version) for r in book.protections()} == {(key.fingerprint, 1)}
     assert [past.verdict for past in book.audits(key.fingerprint)] == ["detected"]
     book.close()
@@ -157,7 +158,7 @@ def test_the_ledger_records_protections_and_audits(cli, art, key):
 @pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"junk" * 999)])
 def test_losing_the_ledger_never_stops_an_audit(lose, cli, art):
     cli("protect", art)
-    lose(ledger.path())
+    lose(database.path())
     result = audit(cli, "art-protected")
     assert result["verdict"] == "detected"
     assert "unnoticed" in result["notes"][0]

@@ -1,8 +1,8 @@
 import codecs
 import shutil
 
-from coprguard_cli.evidence import calibration
-from coprguard_cli.mark.networks import shipped
+from coprguard_cli.mark.versions import CURRENT
+from coprguard_cli.statistics import calibration
 from tests.helpers import folder_of, marked_folder
 
 
@@ -23,7 +23,7 @@ def test_audit_uses_the_stored_threshold_for_that_key_alone(cli, key):
 def test_few_images_support_only_their_rate_and_never_lower_the_default(cli, key):
     result = cli("calibrate", folder_of("clean", range(24)))
     assert "1 in 25" in result.out
-    assert calibration.load(key.fingerprint).threshold >= shipped().card["threshold"]
+    assert calibration.load(key.fingerprint).threshold >= CURRENT.networks().card["threshold"]
 
 
 def test_duplicates_do_not_make_up_for_too_few_images(cli, key):

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from coprguard_cli.mark.networks import shipped
+from coprguard_cli.mark.versions import CURRENT
 from tests.helpers import ROOT, folder_of, run
 
 WATCHED = """
@@ -68,7 +68,7 @@ def test_a_missing_path_is_wrong_usage(cli, key):
 
 
 def test_asking_for_cuda_without_it_fails_clearly(cli, art):
-    if shipped().device == "cuda":
+    if CURRENT.networks().device == "cuda":
         pytest.skip("CUDA works here")
     result = cli("protect", art, "--device", "cuda")
     assert result.status == 1

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps, JpegImagePlugin
 
 from coprguard_cli.errors import UnsuitableError
-from coprguard_cli.evidence.statistics import DETECTED
+from coprguard_cli.statistics.agreement import DETECTED
 from tests.helpers import encoded, mark, opened, p_value, paint, psnr
 
 T = Image.Transpose

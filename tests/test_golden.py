@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 from PIL import Image
 
-from coprguard_cli.evidence import sealing
-from coprguard_cli.evidence.ledger import Ledger
 from coprguard_cli.jobs.audit import audit
-from coprguard_cli.mark.networks import shipped
+from coprguard_cli.keys import sealing
+from coprguard_cli.ledger.database import Ledger
+from coprguard_cli.mark.versions import CURRENT
 from tests.helpers import ROOT
 
 GOLDEN = ROOT / "tests/golden"
@@ -31,7 +31,9 @@ def test_published_marks_are_found_with_the_same_scores(cli, stored):
 
 
 def test_the_extractor_of_mark_version_1_is_unchanged():
-    assert shipped().card["sha256"]["extractor.onnx"] == RECORD["weights"]["extractor.onnx"]
+    assert (
+        CURRENT.networks().card["sha256"]["extractor.onnx"] == RECORD["weights"]["extractor.onnx"]
+    )
 
 
 def test_each_layer_is_found_alone(stored):

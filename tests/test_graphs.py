@@ -7,9 +7,9 @@ import pytest
 
 from coprguard_cli import workers
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.mark import canvas, networks
+from coprguard_cli.mark import networks
 from coprguard_cli.mark.batching import Batcher
-from coprguard_cli.mark.extract import extract
+from coprguard_cli.mark.versions import CURRENT
 from tests.helpers import ROOT, fixed_key, paint
 
 GRAPHS = ["embedder.onnx", "extractor.onnx"]
@@ -18,12 +18,15 @@ CUDA_KERNELS = set((ROOT / "tests" / "cuda_kernels.txt").read_text().splitlines(
 
 def inputs(count):
     views = [np.array(paint(number, (256, 256))) for number in range(count)]
-    return tuple(np.concatenate([cut(v) for v in views]) for cut in (canvas.tiles, canvas.frame))
+    return tuple(
+        np.concatenate([cut(v) for v in views])
+        for cut in (CURRENT.canvas.tiles, CURRENT.canvas.frame)
+    )
 
 
 @pytest.fixture
 def cuda():
-    found = networks.Networks("auto")
+    found = networks.Networks("auto", ROOT / "weights/v1")
     if found.device != "cuda":
         pytest.skip(f"no CUDA: {found.cuda_problem}")
     return found
@@ -31,7 +34,7 @@ def cuda():
 
 @pytest.mark.parametrize("name", GRAPHS)
 def test_graphs_suit_the_cuda_provider(name):
-    model = onnx.load(ROOT / "weights" / name)
+    model = onnx.load(ROOT / "weights/v1" / name)
     assert (model.ir_version, [o.version for o in model.opset_import]) == (9, [18])
     assert {node.op_type for node in model.graph.node} - {"Constant"} <= CUDA_KERNELS
     for value in [*model.graph.input, *model.graph.output]:
@@ -39,18 +42,18 @@ def test_graphs_suit_the_cuda_provider(name):
 
 
 def test_the_extractor_takes_no_key():
-    graph = onnx.load(ROOT / "weights" / "extractor.onnx").graph
+    graph = onnx.load(ROOT / "weights/v1" / "extractor.onnx").graph
     assert [value.name for value in graph.input] == ["tiles", "frames"]
 
 
 def test_the_weights_fit_in_ten_megabytes():
-    assert sum((ROOT / "weights" / name).stat().st_size for name in GRAPHS) <= 10**7
+    assert sum((ROOT / "weights/v1" / name).stat().st_size for name in GRAPHS) <= 10**7
 
 
 def test_results_do_not_depend_on_the_batch_size():
     tiles, frames = inputs(networks.MOST_TILES[networks.CUDA] + 2)
-    together = networks.shipped().extract(tiles, frames)
-    alone = networks.shipped().extract(tiles[-1:], frames[-1:])
+    together = CURRENT.networks().extract(tiles, frames)
+    alone = CURRENT.networks().extract(tiles[-1:], frames[-1:])
     for many, one in zip(together, alone, strict=True):
         assert many[-1] == pytest.approx(one[0], abs=1e-3)
 
@@ -73,34 +76,34 @@ def test_requests_that_arrive_during_a_call_share_the_next_one():
 
 @pytest.mark.parametrize("name", [*GRAPHS, "model.json"])
 def test_damaged_weights_are_named(name, tmp_path):
-    folder = shutil.copytree(ROOT / "weights", tmp_path / "weights")
+    folder = shutil.copytree(ROOT / "weights/v1", tmp_path / "weights")
     (folder / name).write_bytes((folder / name).read_bytes()[:-9])
     with pytest.raises(CoprGuardError, match=f"{name} is missing or damaged"):
         networks.Networks("cpu", folder)
 
 
 def test_cuda_that_does_not_start_falls_back_in_silence(monkeypatch, capfd):
-    if networks.shipped().device == "cuda":
+    if CURRENT.networks().device == "cuda":
         pytest.skip("CUDA does start here")
     monkeypatch.setattr(networks, "cuda_problem", lambda: "")
-    assert networks.Networks("auto").device == "cpu"
+    assert networks.Networks("auto", ROOT / "weights/v1").device == "cpu"
     assert capfd.readouterr() == ("", "")
     with pytest.raises(CoprGuardError, match="CUDA cannot be used"):
-        networks.Networks("cuda")
+        networks.Networks("cuda", ROOT / "weights/v1")
 
 
 @pytest.mark.cuda
 def test_cuda_reads_as_the_cpu_does(cuda):
     view = np.array(paint())
     for ours, theirs in zip(
-        extract(cuda, view), extract(networks.shipped("cpu"), view), strict=True
+        CURRENT.read(cuda, view), CURRENT.read(CURRENT.networks("cpu"), view), strict=True
     ):
         assert ours == pytest.approx(theirs, abs=2e-3)
 
 
 @pytest.mark.cuda
 def test_cuda_marks_as_the_cpu_does(cuda):
-    (tiles, frames), signs = inputs(1), fixed_key().seed.signs()
+    (tiles, frames), signs = inputs(1), CURRENT.signs(fixed_key().seed)
     given = tiles, signs.signature, frames, signs.picture.reshape(1, 1, 48, 48)
-    for ours, theirs in zip(cuda.embed(*given), networks.shipped("cpu").embed(*given), strict=True):
+    for ours, theirs in zip(cuda.embed(*given), CURRENT.networks("cpu").embed(*given), strict=True):
         assert ours == pytest.approx(theirs, abs=5e-3)

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from coprguard_cli.evidence import keyring, ledger, logos
-from coprguard_cli.evidence.keys import Seed
 from coprguard_cli.jobs.audit import audit
+from coprguard_cli.keys import keyring, logos
+from coprguard_cli.keys.key import Seed
+from coprguard_cli.ledger import database
+from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.reports import recovered
 from tests.helpers import folder_of, snapshot
 
@@ -17,12 +19,12 @@ def test_signs_come_from_shake_256():
     seed = Seed(bytes(32), bytes(logos.LOGO_BYTES))
     stream = hashlib.shake_256(b"coprguard mark 1 signature\0" + bytes(320)).digest(2)
     bits = f"{int.from_bytes(stream):016b}"
-    assert seed.signs().signature[:16].tolist() == [1 if bit == "1" else -1 for bit in bits]
+    assert CURRENT.signs(seed).signature[:16].tolist() == [1 if bit == "1" else -1 for bit in bits]
 
 
 def test_a_logo_cannot_be_drawn_to_steer_the_signs():
     plain, edited = (Seed(bytes(32), bytes([first]) + bytes(287)) for first in (0, 1))
-    assert abs(plain.signs().picture @ edited.signs().picture) < 200
+    assert abs(CURRENT.signs(plain).picture @ CURRENT.signs(edited).picture) < 200
     assert plain.commitment != edited.commitment
 
 
@@ -117,6 +119,6 @@ def test_no_secret_is_shown_or_written(cli, art, key):
         cli("key", "list"),
     ]
     seen = [(o.out + o.err).encode() for o in outcomes] + [repr(audit(art)).encode()]
-    seen += [ledger.path().read_bytes(), *(data for data, _ in snapshot(".").values())]
+    seen += [database.path().read_bytes(), *(data for data, _ in snapshot(".").values())]
     for secret in (key.seed.secret, key.identity):
         assert not any(form in data for data in seen for form in (secret, secret.hex().encode()))

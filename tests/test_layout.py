@@ -2,7 +2,21 @@ import ast
 
 from tests.helpers import ROOT
 
-ORDER = ["commands", "training", "reports", "jobs", "spectra", "evidence", "mark", "images"]
+ORDER = [
+    "commands",
+    "app",
+    "training",
+    "reports",
+    "jobs",
+    "generators",
+    "spectra",
+    "ledger",
+    "statistics",
+    "matching",
+    "mark",
+    "keys",
+    "images",
+]
 ONLY_IN = {"torch": "training/", "typer": "commands/", "onnxruntime": "mark/networks.py"}
 
 

@@ -3,10 +3,10 @@ import pytest
 from PIL import Image, ImageDraw, ImageOps
 
 from coprguard_cli.errors import UnsuitableError
-from coprguard_cli.evidence.statistics import DETECTED, SUSPICIOUS
 from coprguard_cli.jobs import marking
 from coprguard_cli.mark.embed import embed
-from coprguard_cli.mark.layers import MIRROR
+from coprguard_cli.mark.v1 import MIRROR
+from coprguard_cli.statistics.agreement import DETECTED, SUSPICIOUS
 from tests.helpers import encoded, fixed_key, mark, marked, opened, p_value, paint, psnr, reading
 
 SIZE = (900, 600)

@@ -13,10 +13,11 @@ from hypothesis import strategies as st
 
 import coprguard_cli
 from coprguard_cli import storage, workers
-from coprguard_cli.evidence import keyring, ledger
 from coprguard_cli.images import find
 from coprguard_cli.jobs import marking
 from coprguard_cli.jobs.destinations import Plan
+from coprguard_cli.keys import keyring
+from coprguard_cli.ledger import database
 from tests.helpers import COMMAND, encoded, folder_of, paint, snapshot
 
 
@@ -64,7 +65,7 @@ def test_another_strength_replaces_our_own_copy(cli, art):
 
 def test_a_lost_ledger_does_not_block_a_rerun(cli, art):
     cli("protect", art)
-    ledger.path().unlink()
+    database.path().unlink()
     assert set(statuses(cli("protect", art, "--json")).values()) == {"unchanged"}
 
 

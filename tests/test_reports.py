@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from coprguard_cli.evidence import sealing
+from coprguard_cli.keys import sealing
 from tests.helpers import fixed_key, folder_of, marked_folder, paint
 
 AWKWARD = ["=1+1.png", "<img src=x onerror=alert(1)>.png", "夜桜 & 'été'.png", "a<!--<script>.png"]

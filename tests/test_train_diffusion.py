@@ -13,8 +13,8 @@ import torch
 from PIL import Image
 
 from coprguard_cli.errors import UsageError
-from coprguard_cli.evidence.statistics import DETECTED
 from coprguard_cli.progress import silent
+from coprguard_cli.statistics.agreement import DETECTED
 from coprguard_cli.training.diffusion import data, fit, models, sample
 from coprguard_cli.training.diffusion.run import run
 from coprguard_cli.training.diffusion.settings import PRESETS, Settings

@@ -6,8 +6,8 @@ import onnx
 import pytest
 import torch
 
-from coprguard_cli.mark import canvas
-from coprguard_cli.mark.networks import Networks, shipped
+from coprguard_cli.mark.networks import Networks
+from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.training.watermark import head, hinet, signature, train
 from tests.helpers import ROOT, fixed_key, folder_of, paint
 
@@ -42,18 +42,20 @@ def test_the_matrix_dft_is_the_dft():
 
 
 def test_the_shipped_signature_is_the_one_in_the_source():
-    view, signs = np.array(paint()), fixed_key().seed.signs()
-    tiles, frame = canvas.tiles(view), canvas.frame(view)
-    change, _ = shipped().embed(tiles, signs.signature, frame, signs.picture.reshape(1, 1, 48, 48))
+    view, signs = np.array(paint()), CURRENT.signs(fixed_key().seed)
+    tiles, frame = CURRENT.canvas.tiles(view), CURRENT.canvas.frame(view)
+    change, _ = CURRENT.networks().embed(
+        tiles, signs.signature, frame, signs.picture.reshape(1, 1, 48, 48)
+    )
     given = torch.from_numpy(tiles)
     assert np.allclose(
         change, signature.SignatureEmbedder()(given, torch.from_numpy(signs.signature)), atol=1e-2
     )
-    graph = onnx.load(ROOT / "weights/extractor.onnx").graph
+    graph = onnx.load(ROOT / "weights/v1/extractor.onnx").graph
     trained = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     slots = signature.CrossSpectra()(given).numpy()
     expected = slots @ trained["signature.1.weight"].T + trained["signature.1.bias"]
-    assert np.allclose(shipped().extract(tiles, frame)[0], expected, atol=1e-2)
+    assert np.allclose(CURRENT.networks().extract(tiles, frame)[0], expected, atol=1e-2)
 
 
 def test_the_head_removes_a_bias_that_unused_slots_share_and_passes_the_mark():

@@ -12,7 +12,7 @@ from coprguard_cli.errors import UsageError
 from coprguard_cli.text import counted
 
 if TYPE_CHECKING:
-    from coprguard_cli.evidence.keys import Key
+    from coprguard_cli.keys.key import Key
 
 app = typer.Typer(help="Make, back up and restore the keys behind your mark.", no_args_is_help=True)
 Name = Annotated[str | None, typer.Argument(help="The key's name. Default: the newest key.")]
@@ -35,9 +35,10 @@ def new(
     as_json: options.Json = False,
 ) -> None:
     """Make a key, which protect uses from now on. Audits still try your older keys."""
-    from coprguard_cli.evidence import keyring, keys, logos
+    from coprguard_cli.keys import keyring, logos
+    from coprguard_cli.keys.key import Key
 
-    key = keys.Key.generate(name, logos.from_file(logo) if logo else None)
+    key = Key.generate(name, logos.from_file(logo) if logo else None)
     announce(keyring.add(key))
     _show(key, as_json=as_json)
 
@@ -45,7 +46,7 @@ def new(
 @app.command("list")
 def list_keys(as_json: options.Json = False) -> None:
     """List your keys, newest first."""
-    from coprguard_cli.evidence import keyring
+    from coprguard_cli.keys import keyring
 
     keys = keyring.stored()
     if as_json:
@@ -61,7 +62,7 @@ def list_keys(as_json: options.Json = False) -> None:
 @app.command()
 def show(name: Name = None, as_json: options.Json = False) -> None:
     """Show a key's public fingerprint and where the key is kept."""
-    from coprguard_cli.evidence import keyring
+    from coprguard_cli.keys import keyring
 
     _show(keyring.select(name)[0], as_json=as_json)
 
@@ -78,7 +79,7 @@ def export(
     ] = False,
 ) -> None:
     """Back a key up. Example: coprguard key export my-key-backup.json"""
-    from coprguard_cli.evidence import backups, keyring
+    from coprguard_cli.keys import backups, keyring
 
     chosen = keyring.select(key)[0]
     if seed_only and passphrase:
@@ -99,7 +100,7 @@ def import_key(
     name: Annotated[str | None, typer.Option(help="Store it under this name.")] = None,
 ) -> None:
     """Restore a key from a backup."""
-    from coprguard_cli.evidence import backups, keyring
+    from coprguard_cli.keys import backups, keyring
 
     key = keyring.restore(backups.read_key(file, lambda: _passphrase(twice=False)), name)
     say(f"The key '{key.name}' is ready, with the fingerprint {key.fingerprint}.")
@@ -114,7 +115,7 @@ def _passphrase(*, twice: bool) -> str:
 
 
 def _public(key: "Key") -> dict[str, Any]:
-    from coprguard_cli.evidence import keyring
+    from coprguard_cli.keys import keyring
 
     public = {"name": key.name, "fingerprint": key.fingerprint, "created": key.created}
     return public | {"signer": key.signer, "file": keyring.path_of(key.name)}

@@ -7,15 +7,17 @@ from typing import Literal
 
 from coprguard_cli.choices import THRESHOLD_HELP, Device
 from coprguard_cli.errors import UsageError
-from coprguard_cli.evidence import calibration, keyring, statistics
-from coprguard_cli.evidence.keys import Key, now
-from coprguard_cli.evidence.statistics import Verdict
 from coprguard_cli.images import batch, find
 from coprguard_cli.jobs.history import History
 from coprguard_cli.jobs.survey import Survey, Surveyed, Weighing, survey, weigh
-from coprguard_cli.mark.layers import Reading
-from coprguard_cli.mark.networks import Networks, shipped
+from coprguard_cli.keys import keyring
+from coprguard_cli.keys.key import Key, now
+from coprguard_cli.mark.networks import Networks
+from coprguard_cli.mark.version import Reading
+from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress, silent
+from coprguard_cli.statistics import agreement, calibration
+from coprguard_cli.statistics.agreement import Verdict
 
 ThresholdSource = Literal["option", "calibration", "default"]
 
@@ -89,14 +91,18 @@ def audit(
     if options.threshold is not None and not 0 < options.threshold <= 1:
         raise UsageError(f"The threshold {options.threshold} is out of range. {THRESHOLD_HELP}")
     roots = find.as_paths(paths)
-    keys, networks, history = keyring.select(options.key), shipped(options.device), History()
+    keys, networks, history = (
+        keyring.select(options.key),
+        CURRENT.networks(options.device),
+        History(),
+    )
     seeds = [key.seed for key in keys]
     baseline = survey(options.baseline, seeds, networks, progress) if options.baseline else None
     suspects = survey(roots, seeds, networks, progress, history.find_copy)
 
     weighings = [weigh(suspects, baseline, seed, len(keys)) for seed in seeds]
     column = min(
-        range(len(keys)), key=lambda i: min(weighings[i].best.p_value, 10 * statistics.SUSPICIOUS)
+        range(len(keys)), key=lambda i: min(weighings[i].best.p_value, 10 * agreement.SUSPICIOUS)
     )
     key, weighing = keys[column], weighings[column]
     verdict, p_value, reason = _decide(weighing, suspects, baseline, key, history)
@@ -105,7 +111,9 @@ def audit(
     threshold, source = _threshold(options.threshold, key, networks)
     copied = suspects.copies
     of_copies = (
-        statistics.judge(copied.mean(), key.seed.signs(), len(keys)) if copied.count else None
+        agreement.judge(CURRENT, copied.mean(), CURRENT.signs(key.seed), len(keys))
+        if copied.count
+        else None
     )
     return AuditResult(
         verdict=verdict,
@@ -129,7 +137,7 @@ def audit(
 def _decide(
     weighing: Weighing, suspects: Survey, baseline: Survey | None, key: Key, history: History
 ) -> tuple[Verdict, float | None, str | None]:
-    verdict = statistics.verdict_for(weighing.best.p_value)
+    verdict = agreement.verdict_for(weighing.best.p_value)
     if past := history.picked_from(suspects, key.fingerprint, verdict):
         chosen = "These images include the best-scoring ones"
     elif baseline and (past := history.picked_from(baseline, key.fingerprint, verdict, worst=True)):
@@ -161,7 +169,7 @@ def _row(entry: Surveyed | batch.Unread, column: int, threshold: float) -> Audit
         path=entry.name,
         status="scored" if entry.copy_of is None else "copy",
         score=score,
-        p_value=statistics.score_p_value(score),
+        p_value=agreement.score_p_value(CURRENT, score),
         flagged=score >= threshold,
         copy_of=entry.copy_of,
         sha256=entry.sha256,

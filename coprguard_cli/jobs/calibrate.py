@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from coprguard_cli.choices import DEFAULT_RATE, Device
 from coprguard_cli.errors import CoprGuardError, UsageError
-from coprguard_cli.evidence import calibration, keyring, statistics
-from coprguard_cli.evidence.keys import Key, now
 from coprguard_cli.images import batch, find
 from coprguard_cli.jobs.survey import Survey, survey
-from coprguard_cli.mark.networks import shipped
+from coprguard_cli.keys import keyring
+from coprguard_cli.keys.key import Key, now
+from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress, silent
+from coprguard_cli.statistics import agreement, calibration
 from coprguard_cli.text import counted
 
 FEWEST_IMAGES = 20
@@ -41,7 +42,7 @@ def calibrate(
     if not 1e-9 <= false_positive_rate <= 0.5:
         raise UsageError("Pass a false-positive rate above 0 and at most 0.5, such as 0.001.")
     roots, chosen = find.as_paths(paths), keyring.select(key)[0]
-    clean = survey(roots, [chosen.seed], shipped(device), progress)
+    clean = survey(roots, [chosen.seed], CURRENT.networks(device), progress)
     _check_unmarked(clean, chosen)
     scores = sorted({image.sha256: float(image.scores[0]) for image in clean.images}.values())
     if len(scores) < FEWEST_IMAGES:
@@ -67,21 +68,26 @@ def fit(ascending: list[float], rate: float) -> tuple[float, float]:
     rank = math.floor(rate * (len(ascending) + 1))
     threshold = math.nextafter(ascending[-max(rank, 1)], 1)
     if rank == 0:  # too few to see so rare an event, so the proven bound stands
-        return max(threshold, statistics.safe_threshold(rate)), 1 / (len(ascending) + 1)
+        return max(threshold, agreement.safe_threshold(CURRENT, rate)), 1 / (len(ascending) + 1)
     return threshold, rate
 
 
 def _check_unmarked(clean: Survey, key: Key) -> None:
     images = clean.images
-    limit = statistics.SUSPICIOUS / len(images)
-    marked = [image.name for image in images if statistics.score_p_value(image.scores[0]) <= limit]
+    limit = agreement.SUSPICIOUS / len(images)
+    marked = [
+        image.name for image in images if agreement.score_p_value(CURRENT, image.scores[0]) <= limit
+    ]
     if marked:
         named = ", ".join(marked[:5]) + (" and others" if len(marked) > 5 else "")
         raise CoprGuardError(
             f"Found your mark in {counted(len(marked), 'image')} ({named}): "
             "take the marked ones out and calibrate again."
         )
-    if statistics.judge(clean.pooled(), key.seed.signs()).p_value <= statistics.SUSPICIOUS:
+    if (
+        agreement.judge(CURRENT, clean.pooled(), CURRENT.signs(key.seed)).p_value
+        <= agreement.SUSPICIOUS
+    ):
         raise CoprGuardError(
             "Taken together these images show your mark, so they are not clean: "
             "calibrate on pictures that cannot descend from your marked ones."

@@ -8,13 +8,13 @@ from PIL import Image
 
 from coprguard_cli.choices import Device
 from coprguard_cli.errors import UnsuitableError
-from coprguard_cli.evidence import statistics
-from coprguard_cli.evidence.keys import Key
 from coprguard_cli.images import batch
 from coprguard_cli.images.drawing import drawn
 from coprguard_cli.jobs import marking
-from coprguard_cli.mark.extract import extract
-from coprguard_cli.mark.networks import Networks, shipped
+from coprguard_cli.keys.key import Key
+from coprguard_cli.mark.networks import Networks
+from coprguard_cli.mark.versions import CURRENT
+from coprguard_cli.statistics import agreement
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Diagnosis:
 
 
 def diagnose(device: Device) -> Diagnosis:
-    networks = shipped(device)
+    networks = CURRENT.networks(device)
     return Diagnosis(networks.device, networks.cuda_problem, _self_test(networks))
 
 
@@ -37,7 +37,7 @@ def _self_test(networks: Networks) -> bool:
         view = batch.view_of(marking.mark(buffer.getvalue(), key, marking.Recipe(), networks).data)
     except UnsuitableError:
         return False
-    here, on_cpu = extract(networks, view), extract(shipped("cpu"), view)
-    stranger = statistics.judge(here, Key.generate("stranger").seed.signs())
+    here, on_cpu = CURRENT.read(networks, view), CURRENT.read(CURRENT.networks("cpu"), view)
+    stranger = agreement.judge(CURRENT, here, CURRENT.signs(Key.generate("stranger").seed))
     alike = all(np.allclose(a, b, atol=2e-3) for a, b in zip(here, on_cpu, strict=True))
-    return alike and stranger.p_value > statistics.DETECTED
+    return alike and stranger.p_value > agreement.DETECTED

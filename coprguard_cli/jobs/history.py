@@ -6,13 +6,14 @@ from contextlib import closing
 import numpy as np
 from numpy.typing import NDArray
 
-from coprguard_cli.evidence import copies, picking
-from coprguard_cli.evidence.keys import now
-from coprguard_cli.evidence.ledger import Ledger, LedgerError, PastAudit
-from coprguard_cli.evidence.statistics import Verdict, has_picture_layer
 from coprguard_cli.images.picture import Pixels
+from coprguard_cli.jobs import picking
 from coprguard_cli.jobs.survey import UNRECORDED, Survey
-from coprguard_cli.mark.layers import MARK_VERSION
+from coprguard_cli.keys.key import now
+from coprguard_cli.ledger.database import Ledger, LedgerError, PastAudit
+from coprguard_cli.mark.versions import CURRENT
+from coprguard_cli.matching import copies
+from coprguard_cli.statistics.agreement import Verdict, has_picture_layer
 
 
 class History:
@@ -33,7 +34,7 @@ class History:
 
     def find_copy(self, sha256: str, thumbnail: Pixels, z: NDArray[np.float64]) -> str | None:
         known = self._by_hash.get(sha256) or self._originals.find(thumbnail)
-        return known or (UNRECORDED if has_picture_layer(z) else None)
+        return known or (UNRECORDED if has_picture_layer(CURRENT, z) else None)
 
     def picked_from(
         self, images: Survey, fingerprint: str, verdict: Verdict, *, worst: bool = False
@@ -52,7 +53,7 @@ class History:
     ) -> None:
         hashes = b"".join(bytes.fromhex(image.sha256) for image in images.images)
         scores = np.array([image.scores[column] for image in images.images], "<f4").tobytes()
-        about = now(), fingerprint, MARK_VERSION, verdict, p_value
+        about = now(), fingerprint, CURRENT.number, verdict, p_value
         try:
             with closing(Ledger()) as book:
                 book.add_audit(PastAudit(*about, hashes, _traits(images).tobytes(), scores))

@@ -6,14 +6,15 @@ from typing import cast
 from coprguard_cli import workers
 from coprguard_cli.choices import Strength, WebFormat
 from coprguard_cli.errors import UnsuitableError
-from coprguard_cli.evidence import copies, statistics
-from coprguard_cli.evidence.keys import Key
 from coprguard_cli.images import batch, convert, display, metadata, read, write
 from coprguard_cli.images.picture import Format, Picture, Pixels
+from coprguard_cli.keys.key import Key
 from coprguard_cli.mark.embed import embed
-from coprguard_cli.mark.extract import extract
-from coprguard_cli.mark.layers import Layers
 from coprguard_cli.mark.networks import Networks
+from coprguard_cli.mark.version import Signs
+from coprguard_cli.mark.versions import CURRENT
+from coprguard_cli.matching import copies
+from coprguard_cli.statistics import agreement
 
 CLEAR_SIGNATURE = 4.0
 """Below this z, the picture is found by its picture layer, which training seldom passes on."""
@@ -56,7 +57,7 @@ def prepare(data: bytes, recipe: Recipe) -> tuple[Picture, Pixels]:
 
 
 def mark(data: bytes, key: Key, recipe: Recipe, networks: Networks) -> MarkedCopy:
-    signs = key.seed.signs()
+    signs = CURRENT.signs(key.seed)
     with workers.budget.holding(read.workload(data)):
         picture, view = prepare(data, recipe)
         thumbnail = copies.pack(copies.thumbnail(view))
@@ -80,12 +81,14 @@ def mark(data: bytes, key: Key, recipe: Recipe, networks: Networks) -> MarkedCop
     raise UnsuitableError(f"too flat, smooth or compressed to hold the mark; {advice}")
 
 
-def _look(networks: Networks, view: Pixels, signs: Layers) -> tuple[bool, bool]:
+def _look(networks: Networks, view: Pixels, signs: Signs) -> tuple[bool, bool]:
     """Whether this picture alone would be detected, and whether its signature is weak."""
-    reading = extract(networks, view, mirrored=False)
-    z = statistics.z_scores(reading, signs)
-    found = statistics.score_p_value(float(statistics.score(z))) <= statistics.DETECTED
+    reading = CURRENT.read(networks, view, mirrored=False)
+    z = agreement.z_scores(CURRENT, reading, signs)
+    found = (
+        agreement.score_p_value(CURRENT, float(agreement.score(CURRENT, z))) <= agreement.DETECTED
+    )
     of_signature = max(
-        v for v, s in zip(z, statistics.SEARCHES, strict=True) if s.layer == "signature"
+        v for v, s in zip(z, CURRENT.searches, strict=True) if s.layer == "signature"
     )
     return found, bool(of_signature < CLEAR_SIGNATURE)

@@ -10,15 +10,14 @@ from typing import Literal
 from coprguard_cli import storage, workers
 from coprguard_cli.choices import Device
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.evidence import keyring
-from coprguard_cli.evidence.keys import Key, now
-from coprguard_cli.evidence.ledger import Ledger, Protection
 from coprguard_cli.images import batch, find, read
 from coprguard_cli.images.metadata import Removed
 from coprguard_cli.jobs import marking
 from coprguard_cli.jobs.destinations import Plan, Task
-from coprguard_cli.mark.layers import MARK_VERSION
-from coprguard_cli.mark.networks import shipped
+from coprguard_cli.keys import keyring
+from coprguard_cli.keys.key import Key, now
+from coprguard_cli.ledger.database import Ledger, Protection
+from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress, silent
 
 IN_THE_WAY = (
@@ -81,7 +80,7 @@ def protect(
     plan = Plan(find.as_paths(paths), output, options.format)
     if not any(read.may_be_picture(task.found.path) or task.found.problem for task in plan.tasks):
         raise CoprGuardError(batch.nothing_readable([]))
-    shipped(options.device)  # a broken install stops the job once, before a key is made
+    CURRENT.networks(options.device)  # a broken install stops the job once, before a key is made
     made = not options.dry_run and options.key is None and keyring.ensure_first()
     keyless = options.dry_run and options.key is None and not keyring.stored()
     key = Key.generate("none") if keyless else keyring.select(options.key)[0]
@@ -112,7 +111,7 @@ class _Run:
     def settings(self) -> str:
         """All that decides an output, besides its original."""
         recipe = [getattr(self.options, item.name) for item in fields(marking.Recipe)]
-        return " ".join(map(str, [self.key.fingerprint, MARK_VERSION, *recipe]))
+        return " ".join(map(str, [self.key.fingerprint, CURRENT.number, *recipe]))
 
     def attempt(self, task: Task) -> ProtectedFile:
         try:
@@ -149,11 +148,11 @@ class _Run:
                 raise CoprGuardError(IN_THE_WAY)
             return replace(done, status="planned", reason=None)
 
-        copy = marking.mark(data, self.key, self.options, shipped(self.options.device))
+        copy = marking.mark(data, self.key, self.options, CURRENT.networks(self.options.device))
         record = Protection(
             time=now(),
             fingerprint=self.key.fingerprint,
-            mark_version=MARK_VERSION,
+            mark_version=CURRENT.number,
             settings=self.settings,
             original=os.fsencode(source),
             original_sha256=digest,

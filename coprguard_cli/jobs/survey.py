@@ -9,15 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.evidence import copies, picking, statistics
-from coprguard_cli.evidence.keys import Seed
-from coprguard_cli.evidence.statistics import Finding, Pool
 from coprguard_cli.images import batch, find
 from coprguard_cli.images.picture import Pixels
-from coprguard_cli.mark.extract import extract
-from coprguard_cli.mark.layers import Layers, Reading
+from coprguard_cli.jobs import picking
+from coprguard_cli.keys.key import Seed
 from coprguard_cli.mark.networks import Networks
+from coprguard_cli.mark.version import Reading, Signs
+from coprguard_cli.mark.versions import CURRENT
+from coprguard_cli.matching import copies
 from coprguard_cli.progress import Progress
+from coprguard_cli.statistics import agreement
+from coprguard_cli.statistics.agreement import Finding, Pool
 
 CopyFinder = Callable[[str, Pixels, NDArray[np.float64]], str | None]
 """From an image's hash, thumbnail and z-scores to the name of the original that it copies."""
@@ -71,9 +73,9 @@ class Survey:
         return (self.others if self.others.count else self.copies).mean()
 
 
-def stacked(seeds: Iterable[Seed]) -> Layers:
+def stacked(seeds: Iterable[Seed]) -> Signs:
     """A row of signs for each seed."""
-    return Layers(*map(np.array, zip(*(seed.signs() for seed in seeds), strict=True)))
+    return Signs(*map(np.array, zip(*(CURRENT.signs(seed) for seed in seeds), strict=True)))
 
 
 def survey(
@@ -86,9 +88,12 @@ def survey(
     signs = stacked(seeds)
 
     def study(image: batch.Seen) -> tuple[Reading, Surveyed]:
-        reading, small = extract(networks, image.view), copies.thumbnail(image.view)
-        z, traits = statistics.z_scores(reading, signs), picking.traits(small, reading.signature)
-        scores, original = statistics.score(z), find_copy(image.sha256, small, z)
+        reading, small = CURRENT.read(networks, image.view), copies.thumbnail(image.view)
+        z, traits = (
+            agreement.z_scores(CURRENT, reading, signs),
+            picking.traits(small, reading.signature),
+        )
+        scores, original = agreement.score(CURRENT, z), find_copy(image.sha256, small, z)
         return reading, Surveyed(image.name, image.path, image.sha256, scores, traits, original)
 
     result, unrecorded = Survey(), Pool()
@@ -118,13 +123,15 @@ class Weighing:
 
 def weigh(suspects: Survey, baseline: Survey | None, seed: Seed, keys: int) -> Weighing:
     """`keys` is how many were tried. Trying with and without a baseline is paid for too."""
-    signs, pooled = seed.signs(), suspects.pooled()
+    signs, pooled = CURRENT.signs(seed), suspects.pooled()
     if baseline is None:
-        return Weighing(statistics.judge(pooled, signs, keys), None)
-    if statistics.leans_on_key(baseline.pooled(), signs):
+        return Weighing(agreement.judge(CURRENT, pooled, signs, keys), None)
+    if agreement.leans_on_key(CURRENT, baseline.pooled(), signs):
         raise CoprGuardError(
             "The baseline is refused, as it correlates with your key itself: use fresh images "
             "from a model that never saw your marked pictures, or leave --baseline out."
         )
-    less = statistics.less(pooled, baseline.pooled())
-    return Weighing(*(statistics.judge(reading, signs, 2 * keys) for reading in (pooled, less)))
+    less = agreement.less(pooled, baseline.pooled())
+    return Weighing(
+        *(agreement.judge(CURRENT, reading, signs, 2 * keys) for reading in (pooled, less))
+    )

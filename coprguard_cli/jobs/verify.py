@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.evidence import backups, sealing, statistics
-from coprguard_cli.evidence.keys import Seed
 from coprguard_cli.images import batch, find
 from coprguard_cli.jobs.survey import survey, weigh
-from coprguard_cli.mark.networks import shipped
+from coprguard_cli.keys import backups, sealing
+from coprguard_cli.keys.key import Seed
+from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress, silent
+from coprguard_cli.statistics import agreement
 from coprguard_cli.text import counted
 
 Z_TOLERANCE, SCORE_TOLERANCE = 0.1, 0.005
@@ -95,7 +96,7 @@ def _recompute(
     seed: Seed,
     progress: Progress,
 ) -> float | None:
-    rows, networks = {row["sha256"]: row for row in record["files"]}, shipped()
+    rows, networks = {row["sha256"]: row for row in record["files"]}, CURRENT.networks()
     suspects = survey(paths, [seed], networks, progress, lambda digest, *_: rows[digest]["copy_of"])
     baseline = survey(base_paths, [seed], networks, progress) if base_paths else None
     for image in suspects.images:
@@ -103,7 +104,7 @@ def _recompute(
             raise CoprGuardError(f"The score of {image.name} is not the one in the report.")
 
     found = weigh(suspects, baseline, seed, max(1, record["keys_tried"])).best
-    verdict = statistics.verdict_for(found.p_value)
+    verdict = agreement.verdict_for(found.p_value)
     if record["verdict"] != "withheld" and not (
         verdict == record["verdict"]
         and abs(found.z - record["z"]) <= Z_TOLERANCE
@@ -117,4 +118,6 @@ def _recompute(
         )
     if not (suspects.copies.count and suspects.others.count):
         return None
-    return statistics.judge((suspects.copies + suspects.others).mean(), seed.signs()).p_value
+    return agreement.judge(
+        CURRENT, (suspects.copies + suspects.others).mean(), CURRENT.signs(seed)
+    ).p_value

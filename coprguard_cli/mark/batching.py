@@ -7,7 +7,7 @@ from concurrent.futures import Future
 
 import numpy as np
 
-from coprguard_cli.mark.layers import Vector
+from coprguard_cli.mark.canvas import Vector
 
 Pair = tuple[Vector, Vector]
 

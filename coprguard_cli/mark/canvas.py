@@ -1,32 +1,62 @@
 """Cuts a view into the networks' fixed-size inputs, and lays their outputs back over it."""
 
 import math
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from coprguard_cli.images.picture import Pixels
-from coprguard_cli.mark.layers import FRAME, TILE, Vector
 
-LEAST_OVERLAP = 20
-
-
-def tiles(view: Pixels) -> Vector:
-    """(tiles, 3, TILE, TILE) in levels, overlapping along the picture's long side."""
-    canvas = resized(view.astype(np.float32), _size(view)).transpose(2, 0, 1)
-    return np.stack([canvas[:, rows, columns] for rows, columns in _places(view)])
+Vector = NDArray[np.float32]
 
 
-def join(parts: Vector, view: Pixels) -> Vector:
-    """The inverse of `tiles`, cross-faded and at the view's size: (3, height, width)."""
-    width, height = _size(view)
-    total, weight = np.zeros((3, height, width), np.float32), np.zeros((height, width), np.float32)
-    ramp = np.minimum(np.arange(1, TILE + 1), np.arange(TILE, 0, -1)).astype(np.float32) ** 2
-    fade = ramp[:, None] if height > width else ramp
-    for part, (rows, columns) in zip(parts, _places(view), strict=True):
-        total[:, rows, columns] += part * fade
-        weight[rows, columns] += fade
-    return np.array([resized(plane, (view.shape[1], view.shape[0])) for plane in total / weight])
+@dataclass(frozen=True)
+class Canvas:
+    """Sizes are in pixels."""
+
+    tile_side: int
+    """The signature layer works on square tiles, each as wide as the picture's short side."""
+    least_overlap: int
+    """Of neighbouring tiles."""
+    frame_side: int
+    """The picture layer works on the picture's centre square, at this side."""
+
+    def tiles(self, view: Pixels) -> Vector:
+        """(tiles, 3, side, side) in levels, overlapping along the picture's long side."""
+        canvas = resized(view.astype(np.float32), self._size(view)).transpose(2, 0, 1)
+        return np.stack([canvas[:, rows, columns] for rows, columns in self._places(view)])
+
+    def join(self, parts: Vector, view: Pixels) -> Vector:
+        """The inverse of `tiles`, cross-faded and at the view's size: (3, height, width)."""
+        (width, height), side = self._size(view), self.tile_side
+        total = np.zeros((3, height, width), np.float32)
+        weight = np.zeros((height, width), np.float32)
+        ramp = np.minimum(np.arange(1, side + 1), np.arange(side, 0, -1)).astype(np.float32) ** 2
+        fade = ramp[:, None] if height > width else ramp
+        for part, (rows, columns) in zip(parts, self._places(view), strict=True):
+            total[:, rows, columns] += part * fade
+            weight[rows, columns] += fade
+        return np.array([resized(plane, (view.shape[1], len(view))) for plane in total / weight])
+
+    def frame(self, view: Pixels) -> Vector:
+        """(1, 1, side, side): the luma of the centre square, in levels."""
+        small = resized(centre(view).astype(np.float32), (self.frame_side, self.frame_side))
+        return np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), np.float32)[None, None]
+
+    def _size(self, view: Pixels) -> tuple[int, int]:
+        height, width = view.shape[:2]
+        scale = self.tile_side / min(height, width)
+        return round(width * scale), round(height * scale)
+
+    def _places(self, view: Pixels) -> list[tuple[slice, slice]]:
+        width, height = self._size(view)
+        spare = max(width, height) - self.tile_side
+        count = math.ceil(spare / (self.tile_side - self.least_overlap)) + 1
+        starts = np.linspace(0, spare, count).astype(int)
+        spans = [slice(start, start + self.tile_side) for start in starts]
+        return [(span, slice(None)) if height > width else (slice(None), span) for span in spans]
 
 
 def centre(plane: Pixels) -> Pixels:
@@ -37,26 +67,6 @@ def centre(plane: Pixels) -> Pixels:
     return plane[top : top + side, left : left + side]
 
 
-def frame(view: Pixels) -> Vector:
-    """(1, 1, FRAME, FRAME): the luma of the centre square, in levels."""
-    small = resized(centre(view).astype(np.float32), (FRAME, FRAME))
-    return np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), np.float32)[None, None]
-
-
 def resized(plane: Vector, size: tuple[int, int]) -> Vector:
     method = cv2.INTER_AREA if size[0] < plane.shape[1] else cv2.INTER_CUBIC
     return np.asarray(cv2.resize(plane, size, interpolation=method), np.float32)
-
-
-def _size(view: Pixels) -> tuple[int, int]:
-    height, width = view.shape[:2]
-    scale = TILE / min(height, width)
-    return round(width * scale), round(height * scale)
-
-
-def _places(view: Pixels) -> list[tuple[slice, slice]]:
-    width, height = _size(view)
-    spare = max(width, height) - TILE
-    starts = np.linspace(0, spare, math.ceil(spare / (TILE - LEAST_OVERLAP)) + 1).astype(int)
-    spans = [slice(start, start + TILE) for start in starts]
-    return [(span, slice(None)) if height > width else (slice(None), span) for span in spans]

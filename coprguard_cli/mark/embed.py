@@ -10,8 +10,11 @@ from coprguard_cli.choices import Strength
 from coprguard_cli.images import display
 from coprguard_cli.images.picture import CMYK, GREY, Picture, Pixels
 from coprguard_cli.mark import canvas, visibility
-from coprguard_cli.mark.layers import WATERMARK_SIDE, Layers, Vector
+from coprguard_cli.mark.canvas import Vector
 from coprguard_cli.mark.networks import Networks
+from coprguard_cli.mark.v1 import WATERMARK_SIDE
+from coprguard_cli.mark.version import Signs
+from coprguard_cli.mark.versions import CURRENT
 
 GAIN: dict[Strength, float] = {"subtle": 0.7, "standard": 1.0, "strong": 1.4}
 # Amplitudes are in 8-bit levels, at the standard strength, where there is full room.
@@ -51,7 +54,7 @@ def embed(
     networks: Networks,
     picture: Picture,
     view: Pixels,
-    signs: Layers,
+    signs: Signs,
     strength: Strength,
     faint: bool = False,
 ) -> float:
@@ -88,16 +91,16 @@ def embed(
 
 
 def _draft(
-    networks: Networks, view: Pixels, masks: visibility.Masks, grain: Vector | float, signs: Layers
+    networks: Networks, view: Pixels, masks: visibility.Masks, grain: Vector | float, signs: Signs
 ) -> Draft:
     watermark = signs.picture.reshape(1, 1, WATERMARK_SIDE, WATERMARK_SIDE)
     tiles, frames = networks.embed(
-        canvas.tiles(view), signs.signature, canvas.frame(view), watermark
+        CURRENT.canvas.tiles(view), signs.signature, CURRENT.canvas.frame(view), watermark
     )
     colour_room = masks.room * masks.colour
     greyness = 1 - (_rms(colour_room) / (_rms(masks.room) + 1e-6)) ** 2
 
-    opponent = canvas.join(tiles, view)
+    opponent = CURRENT.canvas.join(tiles, view)
     _within(opponent[1:], MOST_COLOUR)
     opponent[0] *= masks.room * float(np.interp(greyness, (0.3, 1), LUMA_AMPLITUDE))
     colour_room *= grain * (1 + BUSTLE_GAIN * masks.bustle)

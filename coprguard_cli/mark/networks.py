@@ -16,7 +16,7 @@ import numpy as np
 from coprguard_cli.choices import Device
 from coprguard_cli.errors import CoprGuardError
 from coprguard_cli.mark.batching import Batcher
-from coprguard_cli.mark.layers import Vector
+from coprguard_cli.mark.canvas import Vector
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
 
@@ -33,9 +33,9 @@ onnxruntime.set_default_logger_severity(4)
 class Networks:
     """Safe to share between threads."""
 
-    def __init__(self, device: Device = "auto", folder: Path | None = None) -> None:
+    def __init__(self, device: Device, folder: Path) -> None:
         self.cuda_problem = "" if device == "cpu" else cuda_problem()
-        self.card, graphs = _read_weights(folder or Path(str(resources.files("coprguard_weights"))))
+        self.card, graphs = _read_weights(folder)
         wanted = device != "cpu" and not self.cuda_problem
         self._embedder, self._extractor = (_session(graph, cuda=wanted) for graph in graphs)
         # Asking for CUDA falls back silently: only a session knows what it runs on.
@@ -58,8 +58,9 @@ class Networks:
 
 
 @cache
-def shipped(device: Device = "auto") -> Networks:
-    return Networks(device)
+def shipped(number: int, device: Device) -> Networks:
+    """The networks of one version of the mark."""
+    return Networks(device, Path(str(resources.files("coprguard_weights")), f"v{number}"))
 
 
 def cuda_problem() -> str:

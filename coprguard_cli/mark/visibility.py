@@ -7,7 +7,7 @@ import numpy as np
 
 from coprguard_cli.images import display
 from coprguard_cli.images.picture import RGB, Picture, Pixels
-from coprguard_cli.mark.layers import Vector
+from coprguard_cli.mark.canvas import Vector
 
 EDGE_SHARE = 0.7
 MUTED_SHARE = 0.15

@@ -3,25 +3,26 @@
 from PIL import Image, ImageOps
 
 from coprguard_cli import workers
-from coprguard_cli.evidence import calibration, sealing, statistics
-from coprguard_cli.evidence.keys import Seed
 from coprguard_cli.images import batch, read
 from coprguard_cli.jobs.audit import AuditedFile, AuditResult
 from coprguard_cli.jobs.survey import stacked
-from coprguard_cli.mark.layers import SIGNATURE_SIZE
-from coprguard_cli.mark.networks import shipped
+from coprguard_cli.keys import sealing
+from coprguard_cli.keys.key import Seed
+from coprguard_cli.mark.v1 import SIGNATURE_SIZE
+from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.reports import charts, pages, recovered, wording
 from coprguard_cli.reports.record import as_record
+from coprguard_cli.statistics import agreement, calibration
 
 DECOYS = 999
 MOST_THUMBNAILS, THUMBNAIL_SIDE = 48, 160
 
 
 def render(result: AuditResult) -> bytes:
-    key, signs = result.key, result.key.seed.signs()
-    own = statistics.z_scores(result.pooled, signs)
+    key, signs = result.key, CURRENT.signs(result.key.seed)
+    own = agreement.z_scores(CURRENT, result.pooled, signs)
     decoy_signs = stacked(Seed.public(f"decoy {number}") for number in range(DECOYS))
-    decoys = statistics.z_scores(result.pooled, decoy_signs).max(axis=0)
+    decoys = agreement.z_scores(CURRENT, result.pooled, decoy_signs).max(axis=0)
     clean, clean_label = _clean_scores(result)
     scores = [file.score or 0.0 for file in result.scored]
     shown = result.scored[:MOST_THUMBNAILS]
@@ -33,7 +34,7 @@ def render(result: AuditResult) -> bytes:
         words=wording,
         record=as_record(result)
         | sealing.signed_by(key)
-        | {"weights": shipped("cpu").card["sha256"]},
+        | {"weights": CURRENT.networks("cpu").card["sha256"]},
         score_chart=charts.histogram({"clean": clean, "audited": scores}, result.threshold),
         clean_label=clean_label,
         decoy_chart=charts.histogram({"clean": decoys.tolist()}, float(own.max())),

@@ -6,7 +6,7 @@ from typing import Any
 
 from coprguard_cli import __version__
 from coprguard_cli.jobs.audit import AuditedFile, AuditResult
-from coprguard_cli.mark.layers import MARK_VERSION
+from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.reports import wording
 from coprguard_cli.text import printable
 
@@ -36,7 +36,7 @@ def as_record(result: AuditResult) -> dict[str, Any]:
         "baseline": baseline,
         "key": result.key.fingerprint,
         "keys_tried": result.keys_tried,
-        "mark_version": MARK_VERSION,
+        "mark_version": CURRENT.number,
         "version": __version__,
         "time": result.time,
         "notes": result.notes,

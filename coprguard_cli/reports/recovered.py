@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from coprguard_cli.evidence import logos
-from coprguard_cli.evidence.keys import Seed
-from coprguard_cli.mark.layers import WATERMARK_SIDE, Reading
+from coprguard_cli.keys import logos
+from coprguard_cli.keys.key import Seed
+from coprguard_cli.mark.v1 import WATERMARK_SIDE, scrambler
+from coprguard_cli.mark.version import Reading
 
 SHAPE = WATERMARK_SIDE, WATERMARK_SIDE
 
@@ -17,7 +18,7 @@ def logo(seed: Seed) -> Image.Image:
 
 def watermark(pooled: Reading, seed: Seed, *, mirrored: bool = False) -> Image.Image:
     """Blurred and reduced to a few tones, as the exact cells would give the key's signs away."""
-    cells = (pooled.mirrored if mirrored else pooled.picture) * seed.mask()
+    cells = (pooled.mirrored if mirrored else pooled.picture) * scrambler(seed)
     smooth = cv2.GaussianBlur(cells.reshape(SHAPE), (0, 0), 1.2)
     tones = np.rint(np.clip(smooth / (1.5 * smooth.std() + 1e-12), -1, 1) * 2)
     return Image.fromarray((128 + 63 * tones).astype(np.uint8))

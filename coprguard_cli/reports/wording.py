@@ -1,7 +1,7 @@
 """What a verdict means and what to do next, in the same words on the terminal and in the report."""
 
-from coprguard_cli.evidence.statistics import DETECTED
 from coprguard_cli.jobs.audit import AuditResult
+from coprguard_cli.statistics.agreement import DETECTED
 from coprguard_cli.text import counted, odds
 
 TITLES = {

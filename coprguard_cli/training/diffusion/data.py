@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from coprguard_cli.errors import CoprGuardError, UnsuitableError
-from coprguard_cli.evidence.keys import Key, Seed
 from coprguard_cli.images import batch, display, read
 from coprguard_cli.jobs import marking
-from coprguard_cli.mark.networks import shipped
+from coprguard_cli.keys.key import Key, Seed
+from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress
 from coprguard_cli.training import journey
 from coprguard_cli.training.diffusion.fit import Example
@@ -54,7 +54,9 @@ def prepare(folder: Path, settings: Settings, progress: Progress) -> list[Item]:
         if rank < count:
             key = numbered_key(settings.key + rank % settings.artists)
             try:
-                copy = marking.mark(data, key, marking.Recipe(settings.strength), shipped())
+                copy = marking.mark(
+                    data, key, marking.Recipe(settings.strength), CURRENT.networks()
+                )
                 marked, psnr = _as_trained_on(copy.data, name, settings), copy.psnr
             except UnsuitableError:
                 pass  # as for an artist, it stays unmarked; the figures count the marked ones

@@ -8,13 +8,12 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.evidence import statistics
-from coprguard_cli.evidence.keys import Seed
 from coprguard_cli.images import display
 from coprguard_cli.jobs.survey import Survey, weigh
-from coprguard_cli.mark.extract import extract
-from coprguard_cli.mark.layers import Reading
-from coprguard_cli.mark.networks import shipped
+from coprguard_cli.keys.key import Seed
+from coprguard_cli.mark.version import Reading
+from coprguard_cli.mark.versions import CURRENT
+from coprguard_cli.statistics import agreement
 from coprguard_cli.training import journey
 
 CELL = 192
@@ -25,7 +24,10 @@ def opened(paths: Iterable[Path]) -> Iterable[Image.Image]:
 
 
 def readings(images: Iterable[Image.Image]) -> list[Reading]:
-    return [extract(shipped(), display.shrink(np.array(i), display.VIEW_SIDE)) for i in images]
+    return [
+        CURRENT.read(CURRENT.networks(), display.shrink(np.array(i), display.VIEW_SIDE))
+        for i in images
+    ]
 
 
 def upscaled(images: Iterable[Image.Image]) -> Iterable[Image.Image]:
@@ -42,18 +44,18 @@ def as_survey(found: list[Reading]) -> Survey:
 def audited(
     found: list[Reading], seed: Seed, baseline: list[Reading] | None = None
 ) -> dict[str, Any]:
-    survey, signs = as_survey(found), seed.signs()
-    z = np.array([statistics.z_scores(reading, signs) for reading in found])
-    flagged = z >= shipped().card["threshold"] * np.sqrt(len(signs.picture))
-    pooled_p = statistics.p_values(survey.pooled(), signs)
+    survey, signs = as_survey(found), CURRENT.signs(seed)
+    z = np.array([agreement.z_scores(CURRENT, reading, signs) for reading in found])
+    flagged = z >= CURRENT.networks().card["threshold"] * np.sqrt(len(signs.picture))
+    pooled_p = agreement.p_values(CURRENT, survey.pooled(), signs)
     alone = weigh(survey, None, seed, 1).alone
     result = _finding(alone) | {"by_search": alone.by_search, "images": len(found)}
     result["detection_ratio"] = float(flagged.any(axis=1).mean())
     for layer in ("signature", "picture"):
-        its = np.array([search.layer == layer for search in statistics.SEARCHES])
+        its = np.array([search.layer == layer for search in CURRENT.searches])
         result[f"{layer}_layer"] = {
-            "verdict": statistics.verdict_for(pooled_p[its].min()),
-            "z": float(statistics.z_scores(survey.pooled(), signs)[its].max()),
+            "verdict": agreement.verdict_for(pooled_p[its].min()),
+            "z": float(agreement.z_scores(CURRENT, survey.pooled(), signs)[its].max()),
             "detection_ratio": float(flagged[:, its].any(axis=1).mean()),
         }
     if baseline:
@@ -74,9 +76,9 @@ def sheet(rows: dict[str, list[Image.Image]], path: Path) -> None:
     page.save(path)
 
 
-def _finding(finding: statistics.Finding) -> dict[str, Any]:
+def _finding(finding: agreement.Finding) -> dict[str, Any]:
     return {
-        "verdict": statistics.verdict_for(finding.p_value),
+        "verdict": agreement.verdict_for(finding.p_value),
         "p_value": finding.p_value,
         "z": finding.z,
     }

@@ -14,9 +14,9 @@ from PIL import Image
 
 from coprguard_cli import storage
 from coprguard_cli.errors import UsageError
-from coprguard_cli.evidence.keys import Seed
 from coprguard_cli.images import batch
-from coprguard_cli.mark.networks import shipped
+from coprguard_cli.keys.key import Seed
+from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress, silent
 from coprguard_cli.reports import recovered
 from coprguard_cli.training import loop
@@ -166,7 +166,7 @@ class _Run:
         psnr = [item.psnr for item in self.items if item.psnr]
         results = {
             "settings": asdict(self.settings),
-            "weights": shipped().card["sha256"],
+            "weights": CURRENT.networks().card["sha256"],
             "pictures": len(self.items),
             "marked_pictures": len(psnr),
             "psnr": float(np.mean(psnr)) if psnr else None,

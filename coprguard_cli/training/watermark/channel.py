@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from coprguard_cli.mark.layers import FRAME
+from coprguard_cli.mark.v1 import FRAME
 from coprguard_cli.training.watermark.hinet import smooth
 
 

@@ -12,7 +12,8 @@ from coprguard_cli.images.display import VIEW_SIDE, check_content, shrink, view
 from coprguard_cli.images.drawing import drawn
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.mark import canvas, visibility
-from coprguard_cli.mark.layers import FRAME
+from coprguard_cli.mark.v1 import FRAME
+from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress
 from coprguard_cli.training import corpus
 
@@ -48,7 +49,7 @@ def squares(
 def frames(views: list[Pixels]) -> tuple[Tensor, Tensor]:
     """Each square's luma and its room for a mark, as the picture layer sees them."""
     rooms = [canvas.resized(visibility.masks(square).room, (FRAME, FRAME)) for square in views]
-    lumas = np.concatenate([canvas.frame(square) for square in views])
+    lumas = np.concatenate([CURRENT.canvas.frame(square) for square in views])
     return torch.from_numpy(lumas), torch.from_numpy(np.array(rooms))[:, None]
 
 

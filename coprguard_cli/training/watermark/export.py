@@ -15,12 +15,12 @@ from torch import Tensor, nn
 from coprguard_cli import storage
 from coprguard_cli.choices import DEFAULT_RATE
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.evidence import statistics
-from coprguard_cli.evidence.keys import Seed
 from coprguard_cli.images.picture import Pixels
-from coprguard_cli.mark import canvas
-from coprguard_cli.mark.layers import MARK_VERSION, WATERMARK_SIDE
+from coprguard_cli.keys.key import Seed
 from coprguard_cli.mark.networks import Networks
+from coprguard_cli.mark.v1 import WATERMARK_SIDE
+from coprguard_cli.mark.versions import CURRENT
+from coprguard_cli.statistics import agreement
 from coprguard_cli.training.watermark.hinet import PictureLayer
 from coprguard_cli.training.watermark.signature import CrossSpectra, SignatureEmbedder
 
@@ -52,11 +52,11 @@ def export(
     layer: PictureLayer, head: nn.Linear, folder: Path, views: list[Pixels], about: dict[str, Any]
 ) -> float:
     """Returns the largest difference between onnxruntime and torch on the views, over the rms."""
-    signs = Seed.public("export").signs()
+    signs = CURRENT.signs(Seed.public("export"))
     inputs = {
-        "tiles": np.concatenate([canvas.tiles(view) for view in views]),
+        "tiles": np.concatenate([CURRENT.canvas.tiles(view) for view in views]),
         "signs": signs.signature,
-        "frames": np.concatenate([canvas.frame(view) for view in views]),
+        "frames": np.concatenate([CURRENT.canvas.frame(view) for view in views]),
         "watermarks": np.tile(signs.picture.reshape(-1, WATERMARK_SIDE), (len(views), 1, 1, 1)),
     }
     seen = {name: inputs[name] for name in ("tiles", "frames")}
@@ -72,8 +72,8 @@ def export(
         with torch.no_grad():
             expected += [output.numpy() for output in module(**tensors)]
 
-    threshold = statistics.safe_threshold(DEFAULT_RATE)
-    card = {"mark_version": MARK_VERSION, "threshold": threshold, "sha256": checksums, **about}
+    threshold = agreement.safe_threshold(CURRENT, DEFAULT_RATE)
+    card = {"mark_version": CURRENT.number, "threshold": threshold, "sha256": checksums, **about}
     storage.write_atomically(folder / "model.json", json.dumps(card, indent=2).encode() + b"\n")
 
     networks = Networks("cpu", folder)

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from coprguard_cli.images.picture import Pixels
-from coprguard_cli.mark import canvas
-from coprguard_cli.mark.layers import MIRROR, SIGNATURE_SIZE
+from coprguard_cli.mark.v1 import MIRROR, SIGNATURE_SIZE
+from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress
 from coprguard_cli.training.watermark.signature import GRID, CrossSpectra, placement
 
@@ -23,7 +23,7 @@ RIDGE = 1.0
 def slots(views: list[Pixels], progress: Progress) -> Tensor:
     spectra, rows = CrossSpectra(), []
     for view in views:
-        rows.append(spectra(torch.from_numpy(canvas.tiles(view))).mean(0))
+        rows.append(spectra(torch.from_numpy(CURRENT.canvas.tiles(view))).mean(0))
         progress("Measuring the pictures' own bias", len(rows), len(views))
     return torch.stack(rows)
 

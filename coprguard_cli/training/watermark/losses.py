@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from coprguard_cli.mark.embed import PICTURE_AMPLITUDE
-from coprguard_cli.mark.layers import WATERMARK_SIDE
+from coprguard_cli.mark.v1 import WATERMARK_SIDE
 from coprguard_cli.training.watermark.channel import distort
 from coprguard_cli.training.watermark.hinet import PictureLayer, dwt, smooth
 

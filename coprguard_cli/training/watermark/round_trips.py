@@ -7,11 +7,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from coprguard_cli.evidence.keys import Seed
 from coprguard_cli.images.picture import Picture, Pixels
-from coprguard_cli.mark import canvas, embed
-from coprguard_cli.mark.layers import WATERMARK_SIDE
+from coprguard_cli.keys.key import Seed
+from coprguard_cli.mark import embed
 from coprguard_cli.mark.networks import Networks
+from coprguard_cli.mark.v1 import WATERMARK_SIDE
+from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress
 from coprguard_cli.training import journey, loop
 from coprguard_cli.training.autoencoder import Autoencoder
@@ -33,13 +34,15 @@ def collect(
 ) -> RoundTrips:
     rows = []
     for number, view in enumerate(views):
-        signs = Seed.public(f"round trip {number}").signs()
+        signs = CURRENT.signs(Seed.public(f"round trip {number}"))
         picture = Picture(view.copy(), None, "PNG")
         embed.embed(networks, picture, view, signs, "standard")
         uploaded = journey.square(journey.upload(Image.fromarray(picture.colour)), RESOLUTION, None)
         received = np.asarray(autoencoder.round_trip(uploaded))
         watermark = signs.picture.reshape(1, 1, WATERMARK_SIDE, WATERMARK_SIDE)
-        rows.append((canvas.frame(received), canvas.frame(picture.colour), watermark))
+        rows.append(
+            (CURRENT.canvas.frame(received), CURRENT.canvas.frame(picture.colour), watermark)
+        )
         progress("Autoencoder round trips", number + 1, len(views))
     return RoundTrips(*(torch.from_numpy(np.concatenate(part)) for part in zip(*rows, strict=True)))
 

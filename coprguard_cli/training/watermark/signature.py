@@ -10,7 +10,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from coprguard_cli.mark.layers import FILTERS, MIRROR, TILE
+from coprguard_cli.mark.v1 import FILTERS, MIRROR, TILE
 
 BANDS = ((9, 1.8), (16, 1.8), (29, 1.8), (28, 1.45), (40.5, 1.45), (59, 1.45))
 """Centre in cycles per short side, and the ratio to its edges. At 512 px the autoencoder drops

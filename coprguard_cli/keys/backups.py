@@ -10,10 +10,10 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
-from coprguard_cli import storage
+from coprguard_cli import documents, storage
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.evidence import documents, keyring
-from coprguard_cli.evidence.keys import Key, Seed
+from coprguard_cli.keys import keyring
+from coprguard_cli.keys.key import Key, Seed
 
 
 def export_key(key: Key, path: Path, passphrase: str | None = None) -> None:

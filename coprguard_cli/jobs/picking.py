@@ -10,10 +10,11 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from coprguard_cli.evidence import copies
-from coprguard_cli.evidence.ledger import PastAudit
 from coprguard_cli.images.picture import Pixels
-from coprguard_cli.mark.layers import SIGNATURE_SIZE, Vector
+from coprguard_cli.ledger.database import PastAudit
+from coprguard_cli.mark.canvas import Vector
+from coprguard_cli.mark.v1 import SIGNATURE_SIZE
+from coprguard_cli.matching import copies
 
 Traits = NDArray[np.int8]
 

@@ -10,8 +10,7 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from numpy.typing import NDArray
 
-from coprguard_cli.evidence import logos
-from coprguard_cli.mark.layers import MARK_VERSION, SIGNATURE_SIZE, WATERMARK_SIDE, Layers
+from coprguard_cli.keys import logos
 
 
 @dataclass(frozen=True)
@@ -33,21 +32,13 @@ class Seed:
         """Names the seed without revealing it."""
         return self._derive("commitment", 32).hex()
 
-    def signs(self) -> Layers:
-        """The mark. The logo is hashed too, so that it cannot be drawn to fit given images."""
-        return Layers(
-            self._signs("signature", SIGNATURE_SIZE), self.mask() * logos.cells(self.logo)
-        )
-
-    def mask(self) -> NDArray[np.float32]:
-        """The signs that scramble the logo into the watermark, and back."""
-        return self._signs("picture", WATERMARK_SIDE**2)
-
-    def _signs(self, layer: str, count: int) -> NDArray[np.float32]:
-        stream = self._derive(f"mark {MARK_VERSION} {layer}", -(-count // 8))
+    def signs(self, purpose: str, count: int) -> NDArray[np.float32]:
+        """Fair signs, +1 or -1, independent of those for any other purpose."""
+        stream = self._derive(purpose, -(-count // 8))
         return np.unpackbits(np.frombuffer(stream, np.uint8), count=count) * np.float32(2) - 1
 
     def _derive(self, purpose: str, length: int) -> bytes:
+        """Hash the secret with the logo, so that a logo cannot be drawn to fit given images."""
         material = f"coprguard {purpose}\0".encode() + self.secret + self.logo
         return hashlib.shake_256(material).digest(length)
 

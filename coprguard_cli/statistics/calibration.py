@@ -3,9 +3,8 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from coprguard_cli import storage
-from coprguard_cli.evidence import documents
-from coprguard_cli.mark.layers import MARK_VERSION
+from coprguard_cli import documents, storage
+from coprguard_cli.mark.versions import CURRENT
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,7 @@ class Calibration:
 
 
 def path_for(fingerprint: str) -> Path:
-    return storage.home() / "calibrations" / f"{fingerprint}-mark{MARK_VERSION}.json"
+    return storage.home() / "calibrations" / f"{fingerprint}-mark{CURRENT.number}.json"
 
 
 def store(fingerprint: str, calibration: Calibration) -> None:

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.mark.layers import WATERMARK_SIDE
 
-LOGO_BYTES = WATERMARK_SIDE**2 // 8
+SIDE = 48
+"""Cells along a logo's side, which the key format fixes."""
+LOGO_BYTES = SIDE**2 // 8
 EMBLEM_BLOCKS = 6
 
 
@@ -24,7 +25,7 @@ def emblem(material: bytes) -> bytes:
     bits = np.unpackbits(np.frombuffer(hashlib.sha256(b"emblem" + material).digest(), np.uint8))
     half = bits[: EMBLEM_BLOCKS**2 // 2].reshape(EMBLEM_BLOCKS, -1)
     blocks = np.pad(np.hstack([half, half[:, ::-1]]), 1, constant_values=1)
-    scale = WATERMARK_SIDE // len(blocks)
+    scale = SIDE // len(blocks)
     return np.packbits(blocks.repeat(scale, 0).repeat(scale, 1)).tobytes()
 
 
@@ -40,7 +41,7 @@ def from_file(path: Path) -> bytes:
     if alpha.min() < 255 and np.average(tone, weights=alpha + 1e-6) > 200:
         tone = 255 - tone  # a white logo on a clear ground
     shown = Image.fromarray((255 - (255 - tone) * alpha / 255).astype(np.uint8))
-    small = np.asarray(ImageOps.pad(shown, (WATERMARK_SIDE, WATERMARK_SIDE), color=255))
+    small = np.asarray(ImageOps.pad(shown, (SIDE, SIDE), color=255))
     if np.ptp(np.asarray(shown)) < 16:
         raise CoprGuardError(f"The logo {path} is blank: choose one with light and dark parts.")
     return np.packbits(small > (int(small.min()) + int(small.max())) / 2).tobytes()

@@ -7,14 +7,17 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Vector = NDArray[np.float32]
+from coprguard_cli.keys import logos
+from coprguard_cli.keys.key import Seed
+from coprguard_cli.mark.canvas import Canvas, Vector
+from coprguard_cli.mark.version import Reading, Search, Signs, Version
 
-MARK_VERSION = 1
-TILE = 160
-"""The signature layer works on square tiles of this side, as wide as the picture's short side."""
-FRAME = 96
-"""The picture layer works on the picture's centre square, at this side."""
+TILE, FRAME = 160, 96
 WATERMARK_SIDE = FRAME // 2
+LEVELS = 200
+"""The signature is rounded to this many steps each way, so that sums can be counted."""
+CLIP = 3.5
+"""No feature counts for more than this many typical ones, or a style's own peaks would rule."""
 
 Source = Literal["luma", "edges"]
 LUMA, ORANGE, MAGENTA = 0, 1, 2
@@ -84,17 +87,38 @@ WEIGHTS = np.array([_weight(f) for f in FILTERS], np.float32)
 are largest for flat profiles and low harmonics."""
 
 
-class Layers(NamedTuple):
-    """A key's signs, each +1 or -1."""
-
-    signature: Vector
-    picture: Vector
+def scrambler(seed: Seed) -> Vector:
+    """The signs that turn the logo into the watermark, and back."""
+    return seed.signs("mark 1 picture", WATERMARK_SIDE**2)
 
 
-class Reading(NamedTuple):
-    """What the extractor finds in an image, without any key: a number for each sign."""
+def _signs(seed: Seed) -> Signs:
+    watermark = scrambler(seed) * logos.cells(seed.logo)
+    return Signs(seed.signs("mark 1 signature", SIGNATURE_SIZE), watermark)
 
-    signature: Vector
-    picture: Vector
-    mirrored: Vector
-    """The picture layer of the mirrored image."""
+
+def _steps(reading: Reading, used: NDArray[np.bool_] | bool = True) -> Vector:
+    """The signature's `used` features: weighted, clipped and rounded to whole numbers."""
+    features = reading.signature * WEIGHTS * used
+    present = np.abs(features[features != 0])
+    limit = CLIP * np.median(present) if len(present) else 1.0
+    steps: Vector = np.rint(np.clip(features / limit, -1, 1) * LEVELS).astype(np.float32)
+    return steps
+
+
+V1 = Version(
+    number=1,
+    view_side=384,
+    canvas=Canvas(tile_side=TILE, least_overlap=20, frame_side=FRAME),
+    searches=(
+        Search("signature", "signature", 0.35, _steps),
+        # Training with flips cancels the features that a mirror negates.
+        Search("signature, after flips", "signature", 0.3, lambda r: _steps(r, MIRROR > 0)),
+        Search("signature, luma alone", "signature", 0.25, lambda r: _steps(r, IN_LUMA)),
+        Search("signature, mirrored", "signature", 0.05, lambda r: _steps(r) * MIRROR),
+        Search("picture", "picture", 0.025, lambda r: r.picture),
+        Search("picture, mirrored", "picture", 0.025, lambda r: r.mirrored),
+    ),
+    signs=_signs,
+    score_scale=WATERMARK_SIDE,  # which makes the picture layer's score the paper's cosine
+)

@@ -8,7 +8,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.evidence.keys import Key, fingerprint
+from coprguard_cli.keys.key import Key, fingerprint
 
 FORMAT_VERSION = 1
 RECORD = re.compile(rb'<script type="application/json" id="record">(.*?)</script>', re.DOTALL)

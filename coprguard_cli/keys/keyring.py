@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from coprguard_cli import storage
+from coprguard_cli import documents, storage
 from coprguard_cli.errors import CoprGuardError, UsageError
-from coprguard_cli.evidence import documents
-from coprguard_cli.evidence.keys import Key, Seed
+from coprguard_cli.keys.key import Key, Seed
 
 FIRST_NAME = "default"
 

@@ -1,1 +1,0 @@
-"""Keys, statistics and records: all that turns readings of images into a verdict."""

@@ -1,0 +1,1 @@
+"""Keys: making, storing and backing them up, and signing with them."""

@@ -1,0 +1,1 @@
+"""The record of what was protected and what was audited."""

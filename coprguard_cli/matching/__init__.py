@@ -1,0 +1,1 @@
+"""Finds the artist's pictures in other images, without any key."""

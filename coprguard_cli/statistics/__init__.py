@@ -1,0 +1,1 @@
+"""From readings of images to p-values."""
