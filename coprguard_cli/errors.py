@@ -11,3 +11,10 @@ class UsageError(CoprGuardError):
 
 class UnsuitableError(CoprGuardError):
     """The file is sound, but is not something that can carry or show a mark."""
+
+
+class Cancelled(BaseException):
+    """Raised by a progress callback to stop its job. Files that were finished stay.
+
+    Like KeyboardInterrupt it is no Exception, so no job takes it for one file's failure.
+    """
