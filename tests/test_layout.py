@@ -2,6 +2,7 @@ import ast
 
 from tests.helpers import ROOT
 
+PACKAGE = ROOT / "coprguard_cli"
 ORDER = [
     "commands",
     "app",
@@ -11,32 +12,47 @@ ORDER = [
     "generators",
     "spectra",
     "ledger",
+    "stamps",
     "statistics",
     "matching",
     "mark",
     "keys",
     "images",
 ]
-ONLY_IN = {"torch": "training/", "typer": "commands/", "onnxruntime": "mark/networks.py"}
+ENTRY_POINTS = {"__init__.py", "__main__.py", "api.py"}
+"""They stand above every package. The other top-level modules stand below."""
+ONLY_IN = {
+    "torch": ("training/", "generators/"),
+    "typer": ("commands/",),
+    "onnxruntime": ("mark/networks.py",),
+}
 
 
 def imports():
-    package = ROOT / "coprguard_cli"
-    for path in package.glob("*/**/*.py"):
+    for path in PACKAGE.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                name = node.module if isinstance(node, ast.ImportFrom) else node.names[0].name
-                yield path.relative_to(package).as_posix(), name.split(".")
+                prefix = [node.module] if isinstance(node, ast.ImportFrom) else []
+                for alias in node.names:
+                    name = ".".join([*prefix, alias.name])
+                    yield path.relative_to(PACKAGE).as_posix(), name.split(".")
+
+
+def above(file):
+    if "/" in file:
+        return ORDER[: ORDER.index(file.split("/")[0])]
+    return [] if file in ENTRY_POINTS else ORDER
 
 
 def test_imports_point_one_way():
-    upward = [
-        (file, name)
-        for file, name in imports()
-        if name[0] == "coprguard_cli"
-        and set(name[1:2]) & set(ORDER[: ORDER.index(file.split("/")[0])])
-    ]
-    assert upward == []
+    ours = [(file, name) for file, name in imports() if name[0] == "coprguard_cli"]
+    assert [(file, name) for file, name in ours if set(name[1:2]) & set(above(file))] == []
+
+
+def test_no_key_can_reach_the_search_for_reposts():
+    used = {name[1] for file, name in imports() if file.startswith("matching/") and name[1:]}
+    assert "images" in used
+    assert not used & {"keys", "statistics"}
 
 
 def test_heavy_libraries_stay_in_their_place():
