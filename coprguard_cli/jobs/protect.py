@@ -16,7 +16,8 @@ from coprguard_cli.jobs import marking
 from coprguard_cli.jobs.destinations import Plan, Task
 from coprguard_cli.keys import keyring
 from coprguard_cli.keys.key import Key, now
-from coprguard_cli.ledger.database import Ledger, Protection
+from coprguard_cli.ledger.database import Ledger
+from coprguard_cli.ledger.pictures import Pictures, Protection
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress, silent
 
@@ -90,7 +91,7 @@ def protect(
 
     leftovers, files = [] if options.dry_run else plan.leftovers(), []
     with closing(Ledger(create=not options.dry_run)) as ledger:
-        run = _Run(plan, options, key, ledger)
+        run = _Run(plan, options, key, Pictures(ledger))
         with closing(workers.in_order(run.attempt, plan.tasks, options.jobs)) as results:
             for result in results:
                 files.append(result)
@@ -105,7 +106,7 @@ class _Run:
     plan: Plan
     options: ProtectOptions
     key: Key
-    ledger: Ledger
+    ledger: Pictures
 
     @property
     def settings(self) -> str:
@@ -127,14 +128,14 @@ class _Run:
         )
         before = _stamp(source)  # taken first, so that an edit during the run is seen next time
         for record in self.ledger.written_to(target):
-            if (record.settings, record.stamp) == (self.settings, before + _stamp(target)):
+            if (record.settings, record.file_state) == (self.settings, before + _stamp(target)):
                 return replace(done, psnr=record.psnr, weak=bool(record.weak))
 
         data = batch.load(task.found)
         self.plan.check(target)
         digest = batch.sha256(data)
         present = batch.sha256(target.read_bytes()) if target.is_file() else None
-        history = self.ledger.with_output_hash(present) if present else []
+        history = self.ledger.of_copy(present) if present else []
         for record in history:
             if (record.settings, record.original_sha256) == (self.settings, digest):
                 self._record(record, task, before)
@@ -160,8 +161,8 @@ class _Run:
             output_sha256=batch.sha256(copy.data),
             psnr=copy.psnr,
             weak=copy.weak,
-            thumbnail=copy.thumbnail,
         )
+        self.ledger.add_thumbnail(digest, copy.thumbnail)
         done = replace(done, psnr=copy.psnr, removed=copy.removed, weak=copy.weak)
         if record.output_sha256 != present:  # else it is ours, and only the ledger was lost
             if not free:
@@ -182,7 +183,7 @@ class _Run:
         if any(r.original == source or r.original_sha256 == digest for r in history):
             return True
         if not history and (
-            self.plan.is_under_input(task.target) or self.ledger.is_original(present or "")
+            self.plan.is_under_input(task.target) or self.ledger.of_original(present or "")
         ):
             if self.options.force:
                 raise CoprGuardError(
@@ -195,9 +196,7 @@ class _Run:
         if not self.options.dry_run:
             original, output = os.fsencode(task.found.path), os.fsencode(task.target)
             stamp = "" if before is None else before + _stamp(task.target)
-            self.ledger.add_protection(
-                replace(record, original=original, output=output, stamp=stamp)
-            )
+            self.ledger.add(replace(record, original=original, output=output, file_state=stamp))
 
 
 def _stamp(path: Path) -> str:

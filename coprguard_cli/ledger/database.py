@@ -1,58 +1,200 @@
-"""The record of what was protected and what was audited."""
+"""The ledger's file: its connection, its locks, its format and what to say when it fails.
 
-import os
+Each module beside this one owns its tables, and creates them with `Ledger.ensure`. A table has a
+natural unique key and refers to no row by its number, so that two ledgers can be merged.
+"""
+
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from coprguard_cli import storage
 from coprguard_cli.errors import CoprGuardError
 
-FORMAT_VERSION = 1
-SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS pictures (
+FORMAT_VERSION = 2
+LOCK_WAIT_SECONDS = 5.0
+"""Far longer than any of our own writes takes, and short enough not to look like a hang."""
+REPAIR = "Run 'coprguard doctor --repair', which keeps all that can still be read."
+
+_FROM_FORMAT_1 = """
+ALTER TABLE pictures RENAME TO pictures_1;
+DROP INDEX IF EXISTS by_output_hash;
+DROP INDEX IF EXISTS by_original_hash;
+CREATE TABLE pictures (
     time TEXT NOT NULL, fingerprint TEXT NOT NULL, mark_version INTEGER NOT NULL,
     settings TEXT NOT NULL, original BLOB NOT NULL, original_sha256 TEXT NOT NULL,
     output BLOB NOT NULL, output_sha256 TEXT NOT NULL, psnr REAL, weak INTEGER NOT NULL,
-    thumbnail BLOB NOT NULL, stamp TEXT NOT NULL,
-    UNIQUE (output, output_sha256, original_sha256, settings));
-CREATE INDEX IF NOT EXISTS by_output_hash ON pictures (output_sha256);
-CREATE INDEX IF NOT EXISTS by_original_hash ON pictures (original_sha256);
-CREATE TABLE IF NOT EXISTS audits (
-    time TEXT NOT NULL, fingerprint TEXT NOT NULL, mark_version INTEGER NOT NULL,
-    verdict TEXT NOT NULL, p_value REAL, hashes BLOB NOT NULL, traits BLOB NOT NULL,
-    scores BLOB NOT NULL);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
+    shows TEXT NOT NULL, file_state TEXT NOT NULL,
+    UNIQUE (output, output_sha256, original, original_sha256, settings));
+INSERT INTO pictures SELECT time, fingerprint, mark_version, settings, original, original_sha256,
+    output, output_sha256, psnr, weak, '', stamp FROM pictures_1;
+CREATE TABLE thumbnails (original_sha256 TEXT PRIMARY KEY, thumbnail BLOB NOT NULL);
+INSERT OR IGNORE INTO thumbnails SELECT original_sha256, thumbnail FROM pictures_1 ORDER BY time;
+DROP TABLE pictures_1;
 """
+_creating = threading.Lock()
 
 
 class LedgerError(CoprGuardError):
     """The ledger cannot be read or written."""
 
 
-@dataclass(frozen=True)
-class Protection:
-    time: str
-    fingerprint: str
-    mark_version: int
-    settings: str
+class DamagedLedgerError(LedgerError):
+    """The file is not a sound database."""
+
+
+def path() -> Path:
+    return storage.home() / "ledger.sqlite"
+
+
+class Ledger:
+    """An open ledger, in the current format. Threads may share it, and `with` closes it.
+
+    Without `create`, a missing ledger reads as empty. `file` is by default the user's own.
+    """
+
+    def __init__(self, *, create: bool = True, file: Path | None = None) -> None:
+        self.file = file or path()
+        self._lock = threading.RLock()
+        self._ensured: set[str] = set()
+        with self._explained():
+            if create:
+                _create_privately(self.file)
+            self._db = sqlite3.connect(
+                self.file if self.file.exists() else ":memory:",
+                timeout=LOCK_WAIT_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    def query(self, statement: str, *values: object) -> list[Any]:
+        """Run one statement and return its rows. Outside a transaction it commits at once."""
+        with self._lock, self._explained():
+            return self._db.execute(statement, values).fetchall()
+
+    def ensure(self, schema: str) -> None:
+        """Run `CREATE ... IF NOT EXISTS` statements, separated by semicolons. A repeat is free."""
+        with self._lock:
+            if schema not in self._ensured:
+                for statement in schema.split(";"):
+                    self.query(statement)
+                self._ensured.add(schema)
+
+    def tables(self) -> list[str]:
+        rows = self.query("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name")
+        return [name for (name,) in rows if not name.startswith("sqlite_")]
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Keep all of the block's changes or none. Other writers wait. Blocks may nest."""
+        with self._lock:
+            if self._db.in_transaction:
+                yield
+                return
+            self.query("BEGIN IMMEDIATE")
+            try:
+                yield
+                self.query("COMMIT")
+            except BaseException:
+                self._ensured.clear()
+                self._db.rollback()
+                raise
+
+    def _format(self) -> int:
+        version: int = self.query("PRAGMA user_version")[0][0]
+        if version > FORMAT_VERSION:
+            raise LedgerError(f"{self.file} was written by a newer coprguard: upgrade to open it.")
+        return version
+
+    def _migrate(self) -> None:
+        if self._format() == FORMAT_VERSION:
+            return
+        with self.transaction():
+            if self._format() == 1:  # read again, as another run may have been first
+                self.ensure(_FROM_FORMAT_1)
+            self.query(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """Turn a failure of the file into a sentence that says what to do."""
+        name = f"The ledger {self.file}"
+        try:
+            yield
+        except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
+            raise  # a wrong statement says nothing about the file
+        except OSError as error:
+            raise LedgerError(f"{name} cannot be used: {error.strerror}.") from error
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            match getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF:
+                case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
+                    advice = "is locked by another program: close that program, and try again."
+                case sqlite3.SQLITE_FULL:
+                    advice = "cannot grow, as its disk is full: free some space, and try again."
+                case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_IOERR:
+                    advice = f"cannot be used ({error}): check that you may write in its folder."
+                case _:
+                    raise DamagedLedgerError(f"{name} is damaged ({error}). {REPAIR}") from error
+            raise LedgerError(f"{name} {advice}") from error
+
+    def protections(self) -> list["_Thumbnail"]:
+        if "thumbnails" not in self.tables():
+            return []
+        rows = self.query(
+            "SELECT original, output_sha256, thumbnail FROM pictures "
+            "JOIN thumbnails USING (original_sha256) ORDER BY time"
+        )
+        return [_Thumbnail(*row) for row in rows]
+
+    def add_audit(self, record: "PastAudit") -> None:
+        self.ensure(_AUDITS)
+        self.query("INSERT INTO audits VALUES (?,?,?,?,?,?,?,?)", *astuple(record))
+
+    def audits(self, fingerprint: str) -> Iterator["PastAudit"]:
+        """The first audit of each set, oldest first, read one at a time."""
+        self.ensure(_AUDITS)
+        query = "SELECT min(rowid) FROM audits WHERE fingerprint = ? GROUP BY hashes ORDER BY 1"
+        for (number,) in self.query(query, fingerprint):
+            yield PastAudit(*self.query("SELECT * FROM audits WHERE rowid = ?", number)[0])
+
+
+def _create_privately(file: Path) -> None:
+    """Never opens a file that exists: closing it would drop this process's SQLite locks on it."""
+    file.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with _creating, suppress(FileExistsError):
+        file.touch(0o600, exist_ok=False)
+
+
+_AUDITS = """
+CREATE TABLE IF NOT EXISTS audits (
+    time TEXT NOT NULL, fingerprint TEXT NOT NULL, mark_version INTEGER NOT NULL,
+    verdict TEXT NOT NULL, p_value REAL, hashes BLOB NOT NULL, traits BLOB NOT NULL,
+    scores BLOB NOT NULL)
+"""
+
+
+class _Thumbnail(NamedTuple):
     original: bytes
-    """Paths are bytes, since a file's name need not be valid text."""
-    original_sha256: str
-    output: bytes
     output_sha256: str
-    psnr: float | None
-    weak: bool
     thumbnail: bytes
-    """Of the unmarked picture, for recognising copies."""
-    stamp: str = ""
-    """Sizes and times of both files when they were last seen to match these hashes."""
 
 
 @dataclass(frozen=True)
@@ -68,77 +210,3 @@ class PastAudit:
     """A row of int8 for each image, which recognises it after a rename or a new save."""
     scores: bytes
     """A little-endian float32 for each image."""
-
-
-def path() -> Path:
-    return storage.home() / "ledger.sqlite"
-
-
-class Ledger:
-    """Safe to share between threads. Without `create`, a missing ledger reads as empty."""
-
-    def __init__(self, *, create: bool = True) -> None:
-        self._lock = threading.Lock()
-        with self._guarded():
-            if create:
-                storage.home().mkdir(0o700, parents=True, exist_ok=True)
-                os.close(os.open(path(), os.O_CREAT | os.O_WRONLY, 0o600))
-            name = path() if path().exists() else ":memory:"
-            self._db = sqlite3.connect(name, 60, isolation_level=None, check_same_thread=False)
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise LedgerError(f"{path()} was written by a newer coprguard: upgrade to open it.")
-            if version == 0:
-                self._db.executescript(SCHEMA)
-
-    def close(self) -> None:
-        self._db.close()
-
-    def add_protection(self, record: Protection) -> None:
-        """A repeat keeps its first date."""
-        self._run(
-            "INSERT INTO pictures VALUES (?,?,?,?,?,?,?,?,?,?,?,?) ON CONFLICT "
-            "(output, output_sha256, original_sha256, settings) "
-            "DO UPDATE SET stamp = excluded.stamp, original = excluded.original",
-            *astuple(record),
-        )
-
-    def written_to(self, output: Path) -> list[Protection]:
-        rows = self._run("SELECT * FROM pictures WHERE output = ?", os.fsencode(output))
-        return [Protection(*row) for row in rows]
-
-    def with_output_hash(self, sha256: str) -> list[Protection]:
-        rows = self._run("SELECT * FROM pictures WHERE output_sha256 = ?", sha256)
-        return [Protection(*row) for row in rows]
-
-    def is_original(self, sha256: str) -> bool:
-        query = "SELECT 1 FROM pictures WHERE original_sha256 = ? AND output_sha256 != ? LIMIT 1"
-        return bool(self._run(query, sha256, sha256))
-
-    def protections(self) -> list[Protection]:
-        return [Protection(*row) for row in self._run("SELECT * FROM pictures ORDER BY time")]
-
-    def add_audit(self, record: PastAudit) -> None:
-        self._run("INSERT INTO audits VALUES (?,?,?,?,?,?,?,?)", *astuple(record))
-
-    def audits(self, fingerprint: str) -> Iterator[PastAudit]:
-        """The first audit of each set, oldest first, read one at a time."""
-        query = "SELECT min(rowid) FROM audits WHERE fingerprint = ? GROUP BY hashes ORDER BY 1"
-        for (number,) in self._run(query, fingerprint):
-            yield PastAudit(*self._run("SELECT * FROM audits WHERE rowid = ?", number)[0])
-
-    def _run(self, query: str, *values: object) -> list[Any]:
-        with self._lock, self._guarded():
-            return self._db.execute(query, values).fetchall()
-
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.OperationalError, OSError) as error:
-            raise LedgerError(f"The ledger {path()} cannot be used: {error}.") from error
-        except sqlite3.DatabaseError as error:
-            raise LedgerError(
-                f"The ledger {path()} is damaged: restore it from a backup, or move it away "
-                "to start a new one."
-            ) from error
