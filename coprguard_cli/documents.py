@@ -28,5 +28,5 @@ def opened(path: Path, *kinds: str) -> Iterator[dict[str, Any]]:
         yield document
     except OSError as error:
         raise CoprGuardError(f"Could not read {path}: {error.strerror}.") from error
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise CoprGuardError(f"{path} is damaged, or is not a coprguard {kinds[0]}.") from error

@@ -3,17 +3,33 @@
 import errno
 import os
 import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
 PARTIAL_PREFIX = ".coprguard-partial-"
+_ADVICE = {
+    errno.ENOSPC: "the disk is full; free some space and try again",
+    errno.EDQUOT: "the disk is full; free some space and try again",
+    errno.EROFS: "the disk is read-only; choose another place",
+    errno.EACCES: "it is open in another program, or its folder is not yours to write in",
+}
 
 
 def home() -> Path:
     """The folder for keys, calibrations and the ledger."""
-    chosen = os.environ.get("COPRGUARD_HOME")
-    return Path(chosen) if chosen else platformdirs.user_data_path("coprguard", appauthor=False)
+    if chosen := os.environ.get("COPRGUARD_HOME"):
+        return Path(chosen)
+    usual = platformdirs.user_data_path("coprguard", appauthor=False)
+    if sys.platform == "win32":
+        # The Microsoft Store's Python diverts new AppData folders to one that uninstalling deletes.
+        safe = Path.home() / ".coprguard"
+        if safe.exists() or ("WindowsApps" in sys.base_prefix and not usual.exists()):
+            return safe
+    return usual
 
 
 def cache() -> Path:
@@ -28,20 +44,48 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False, new: boo
     A `private` file is readable by its owner alone. With `new`, an existing file is left as it
     is, and FileExistsError is raised.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(PARTIAL_PREFIX + secrets.token_hex(8))
-    mode = 0o600 if private else 0o666
-    try:
-        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+    with staged(path, data, private=private) as scratch:
         if new:
             _rename_if_free(scratch, path)
         else:
             scratch.replace(path)
+
+
+@contextmanager
+def staged(path: Path, data: bytes, *, private: bool = False) -> Iterator[Path]:
+    """A scratch file beside `path` that holds `data`, for the block to rename.
+
+    An OSError names `path`, since the scratch file means nothing to the user.
+    """
+    scratch = path.with_name(PARTIAL_PREFIX + secrets.token_hex(8))
+    mode = 0o600 if private else 0o666
+    try:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        except FileExistsError:  # which callers would take for `path` itself
+            raise OSError(errno.ENOTDIR, "a file has the name of its folder") from None
+        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        yield scratch
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def check_writable(path: Path) -> None:
+    """Raise OSError if no file can be made at `path`. Only a trial shows that on every system."""
+    nearest = next(folder for folder in path.absolute().parents if folder.exists())
+    with staged(nearest / path.name, b""):
+        pass
+
+
+def explain(error: OSError) -> str:
+    """Why a write failed, and where possible what to do."""
+    return _ADVICE.get(error.errno or 0, error.strerror or str(error))
 
 
 def _rename_if_free(scratch: Path, path: Path) -> None:

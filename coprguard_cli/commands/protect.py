@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coprguard_cli import storage
+from coprguard_cli import outputs
 from coprguard_cli.choices import Strength, WebFormat
 from coprguard_cli.commands import key as key_command
 from coprguard_cli.commands import options, terminal
@@ -55,9 +55,9 @@ def protect(
     """
     from coprguard_cli.jobs import protect as job
 
-    options.check_destination(report, "--report", ".html", ".htm")
     if report and dry_run:
         raise UsageError("--dry-run writes nothing, so it cannot go with --report.")
+    sheet = options.Output(report, "--report", outputs.SHEET)
     chosen = job.ProtectOptions(
         strength, max_size, kind, opt_out, output, key, force, dry_run, device, jobs
     )
@@ -66,7 +66,7 @@ def protect(
     if report:
         from coprguard_cli.reports import protect_page
 
-        storage.write_atomically(report, protect_page.render(result, chosen))
+        sheet.save(protect_page.render(result, chosen))
     if as_json:
         terminal.print_json(asdict(result))
     else:

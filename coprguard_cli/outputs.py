@@ -1,0 +1,95 @@
+"""Files that the user names, such as a report: checked before the work, and never at a cost.
+
+A name may be used again for the same kind of file. The earlier file then stays beside it, under
+its date. Any other file is left alone, since a slip of the tab key must not move a picture, nor
+put a private page under the name of one that is handed on.
+"""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from coprguard_cli import storage
+from coprguard_cli.errors import CoprGuardError, UsageError
+
+
+@dataclass(frozen=True)
+class Kind:
+    noun: str
+    suffixes: tuple[str, ...]
+    marker: bytes
+    """A regular expression that every file of this kind matches, and no other."""
+
+
+REPORT = Kind("signed report", (".html", ".htm"), rb"<!-- coprguard signature [0-9a-f]{128} -->")
+SHEET = Kind("before-and-after sheet", (".html", ".htm"), rb"<title>Before and after the mark<")
+CSV = Kind("table of an audit", (".csv",), rb"\A(\xef\xbb\xbf)?\W?path\W+status\W+score\W")
+PLOT = Kind("plot", (".png",), rb"Software\0coprguard spectrum")
+
+
+@dataclass(frozen=True)
+class Saved:
+    path: Path
+    """The name that was asked for, or the next free one if that file is locked."""
+    earlier: Path | None = None
+    """Where the file that had the name is now."""
+
+
+def check(path: Path, option: str, kind: Kind) -> None:
+    """Raise now whatever would keep a `kind` of file from being saved at `path` later."""
+    if path.suffix.lower() not in kind.suffixes or os.path.isdir(path):
+        raise UsageError(f"{option} takes the name of a file that ends in {kind.suffixes[0]}.")
+    try:
+        storage.check_writable(path)
+        if not _is_free(path) and not _is_kind(path, kind):
+            raise CoprGuardError(
+                f"{path} exists and is not an earlier {kind.noun}: choose another name."
+            )
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def save(path: Path, data: bytes) -> Saved:
+    """Write `data`, and keep whatever file had the name."""
+    try:
+        with storage.staged(path, data) as scratch:  # first, so that a full disk moves nothing
+            try:
+                earlier = _set_aside(path, data)
+                scratch.replace(path)
+            except PermissionError:  # on Windows, a file that is open cannot be renamed
+                spare = next(_free_names(path, "new"))
+                scratch.rename(spare)
+                return Saved(spare)
+            return Saved(path, earlier)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def _is_free(path: Path) -> bool:
+    """An empty file counts, since scripts reserve a name with one."""
+    return not path.exists() or (path.is_file() and path.stat().st_size == 0)
+
+
+def _is_kind(path: Path, kind: Kind) -> bool:
+    return path.is_file() and re.search(kind.marker, path.read_bytes()) is not None
+
+
+def _set_aside(path: Path, data: bytes) -> Path | None:
+    if _is_free(path) or path.read_bytes() == data:
+        return None
+    date = datetime.fromtimestamp(path.stat().st_mtime).strftime("%Y-%m-%d")
+    return path.rename(next(_free_names(path, date)))
+
+
+def _free_names(path: Path, label: str) -> Iterator[Path]:
+    labels = itertools.chain([label], (f"{label}-{number}" for number in itertools.count(2)))
+    names = (path.with_stem(f"{path.stem}-{text}") for text in labels)
+    return (name for name in names if not os.path.lexists(name))
+
+
+def _unwritable(path: Path, error: OSError) -> CoprGuardError:
+    return CoprGuardError(f"Could not write {path}: {storage.explain(error)}.")
