@@ -1,0 +1,1 @@
+"""Reads, loads, samples and probes diffusion models. Only `files` and `metadata` need no torch."""
