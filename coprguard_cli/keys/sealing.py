@@ -1,5 +1,6 @@
 """Signs a report. The signature covers the whole page, so what is read is what was signed."""
 
+import codecs
 import json
 import re
 from typing import Any
@@ -26,7 +27,8 @@ def seal(page: bytes, key: Key) -> bytes:
 
 def open_sealed(report: bytes) -> dict[str, Any]:
     """The report's record, once its signature has been checked."""
-    report = report.replace(b"\r\n", b"\n")  # mail and version control change line ends
+    # Editors, mail and version control add a byte-order mark and change line ends.
+    report = report.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
     found, embedded = SEAL.search(report), RECORD.search(report)
     if not found or not embedded:
         raise CoprGuardError("This is not a signed coprguard report, or it was changed.")
