@@ -46,9 +46,7 @@ class Canvas:
         return np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), np.float32)[None, None]
 
     def _size(self, view: Pixels) -> tuple[int, int]:
-        height, width = view.shape[:2]
-        scale = self.tile_side / min(height, width)
-        return round(width * scale), round(height * scale)
+        return scaled(view.shape, self.tile_side)
 
     def _places(self, view: Pixels) -> list[tuple[slice, slice]]:
         width, height = self._size(view)
@@ -70,3 +68,15 @@ def centre(plane: Pixels) -> Pixels:
 def resized(plane: Vector, size: tuple[int, int]) -> Vector:
     method = cv2.INTER_AREA if size[0] < plane.shape[1] else cv2.INTER_CUBIC
     return np.asarray(cv2.resize(plane, size, interpolation=method), np.float32)
+
+
+def blurred(plane: Vector, sigma: float) -> Vector:
+    width = 2 * math.ceil(2.5 * sigma) + 1
+    return np.asarray(cv2.GaussianBlur(plane, (width, width), sigma), np.float32)
+
+
+def scaled(shape: tuple[int, ...], side: int) -> tuple[int, int]:
+    """The (width, height) of a plane of this shape, once its short side is `side`."""
+    height, width = shape[:2]
+    scale = side / min(height, width)
+    return round(width * scale), round(height * scale)

@@ -1,0 +1,149 @@
+"""The visibility model: how large a change each part of a picture hides. No key is involved.
+
+Its terms are the usual ones of a just-noticeable-difference model, and docs/mark.md gives their
+sources. Everything is worked out from the view, and returned on planes of `PLANE_SIDE`.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from coprguard_cli.images.picture import Pixels
+from coprguard_cli.mark.canvas import Vector, blurred, scaled
+
+PLANE_SIDE = 160
+"""Short side, in pixels, of the planes on which the mark is put together."""
+
+MASKING_EXPONENT = 0.6
+"""A threshold grows as this power of the masker's contrast (Legge and Foley, 1980)."""
+ROUNDING_LEVELS, TYPICAL_LEVELS, MOST_LEVELS = 0.22, 4.0, 7.0
+"""Texture contrast: what rounding alone gives, a painting's, and where masking stops growing."""
+ADAPTATION_EXPONENT = 0.2
+"""The luminance curve was measured on even fields. In texture only this power of it is used."""
+CHROMA_WEIGHT = 0.03
+"""The growth of a colour tolerance with chroma: between CIE94's 0.015 for hue and 0.045."""
+VARIETY_LEVELS = 7.0
+"""The local spread of colour that adds as much to the tolerance as a grey has."""
+NEUTRAL_LEVELS = 1.0, 6.0
+"""Between a pixel's channels: from where it counts as grey to where it counts as coloured."""
+
+FLAT_LEVELS, EDGE_LEVELS = 1, 12
+"""A range, in 3 x 3 pixels of the view, that is still flat, and one that is an edge."""
+RINGING_SHARE = 0.03
+"""Of a nearby edge's contrast: ripples this small are a JPEG's, and count as flat too."""
+TEXTURE_WINDOW_PX = 9
+"""Texture must fill a square of the view this wide, which no outline does."""
+IRREGULAR_SHARE = 0.1, 0.25
+"""Of pixels that differ from their median: from gradients and clean edges to paint."""
+PAINTED_SHARE = 0.35, 0.6
+"""Of the edges that lie in texture: from a drawing to a painting."""
+RULER_PX = 13
+"""A line that stays straight for this many pixels of a plane may be ruled."""
+
+
+@dataclass(frozen=True)
+class Masks:
+    """Planes are (height, width) with a short side of `PLANE_SIDE`."""
+
+    luma: Vector
+    """Contrast masking times luminance adaptation: 1 in a painting's texture, and 0 on flat
+    colour, gradients and lone edges."""
+    colour: Vector
+    """The same for a change of colour, with the chroma tolerance. 0 where the picture is grey."""
+    texture: Vector
+    """1 in paint or photographic detail, and 0 in flat art, however dense its lines."""
+    edges: Vector
+    """The mean slope of luma, in levels for each short side."""
+    contrast: Vector
+    """Of the strongest edge nearby, in levels."""
+    freehand: tuple[Vector, Vector]
+    """For moves across and down: 1 where a bend would not show, and 0 on straight lines."""
+    drawing: float
+    """1 for a picture made of outlines and fills, and 0 for a painting or photograph."""
+
+
+def masks(view: Pixels) -> Masks:
+    """`view` is 8-bit RGB as displayed, with a short side of up to 384 px."""
+    grey = cv2.cvtColor(view, cv2.COLOR_RGB2GRAY)
+    size, ranges = scaled(grey.shape, PLANE_SIDE), local_range(grey)
+    small = _plane(view, size)
+    strongest = cv2.dilate(ranges, np.ones((TEXTURE_WINDOW_PX, TEXTURE_WINDOW_PX), np.uint8))
+    texture = _texture(grey, ranges, strongest, size)
+    luma = _contrast_masking(grey, size) * texture
+    luma *= _luminance_adaptation(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY))
+
+    on_edge = _plane(cv2.compare(ranges, EDGE_LEVELS, cv2.CMP_GT), size)
+    painted = float(np.vdot(on_edge, texture) / on_edge.sum()) if on_edge.any() else 1.0
+    drawing = float(np.interp(painted, PAINTED_SHARE, (1, 0)))
+    edges = _plane(ranges, size) * np.float32(min(grey.shape) / 2)
+    colour, contrast = luma * _chroma_tolerance(small), _plane(strongest, size)
+    return Masks(luma, colour, texture, edges, contrast, _freehand(small), drawing)
+
+
+def local_range(plane: Pixels) -> Pixels:
+    """Of each pixel and its eight neighbours. OpenCV's own gradient takes longer."""
+    square = np.ones((3, 3), np.uint8)
+    highest = cv2.dilate(plane, square)
+    return cv2.subtract(highest, cv2.erode(plane, square), highest)
+
+
+def ramp(plane: Vector, low: float, high: float) -> Vector:
+    """0 up to `low`, and 1 from `high`."""
+    return np.asarray(np.clip((plane - low) / (high - low), 0, 1), np.float32)
+
+
+def _texture(grey: Pixels, ranges: Pixels, strongest: Pixels, size: tuple[int, int]) -> Vector:
+    """Where nothing is flat, and there is more than clean edges, which a median leaves alone."""
+    window = np.ones((TEXTURE_WINDOW_PX, TEXTURE_WINDOW_PX), np.uint8)
+    ringing = cv2.convertScaleAbs(strongest, alpha=RINGING_SHARE, beta=FLAT_LEVELS)
+    filled = cv2.morphologyEx(cv2.compare(ranges, ringing, cv2.CMP_GT), cv2.MORPH_OPEN, window)
+    irregular = _plane(cv2.compare(grey, cv2.medianBlur(grey, 3), cv2.CMP_NE), size) / 255
+    return _plane(filled, size) / 255 * ramp(blurred(irregular, 2), *IRREGULAR_SHARE)
+
+
+def _contrast_masking(grey: Pixels, size: tuple[int, int]) -> Vector:
+    """The opening keeps a lone edge, which hides little, from counting as contrast."""
+    luma = grey.astype(np.float32)
+    activity = blurred(_plane(cv2.absdiff(luma, cv2.GaussianBlur(luma, (5, 5), 1)), size), 0.5)
+    contrast = blurred(cv2.morphologyEx(activity, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8)), 0.6)
+    relative = np.clip(contrast - ROUNDING_LEVELS, 0, MOST_LEVELS) / TYPICAL_LEVELS
+    return np.asarray(relative**MASKING_EXPONENT, np.float32)
+
+
+def _luminance_adaptation(luma: Vector) -> Vector:
+    """Chou and Li's curve, relative to mid-grey: shadows hide the most, highlights a little."""
+    luma = np.maximum(luma, 0)
+    levels = np.where(luma < 127, 17 * (1 - np.sqrt(luma / 127)), 3 / 128 * (luma - 127)) + 3
+    return np.asarray((levels / 3) ** ADAPTATION_EXPONENT, np.float32)
+
+
+def _chroma_tolerance(small: Vector) -> Vector:
+    """1 in even, muted colour. Vivid or varied colour hides more; grey must stay grey."""
+    red, green, blue = cv2.split(small)
+    opponents = (red - blue) / 2, (red + blue) / 2 - green
+    chroma = cv2.magnitude(*opponents)  # within a factor of two of CIELAB's
+    variety = np.sqrt(blurred(np.add(*(np.square(p - blurred(p, 3)) for p in opponents)), 2))
+    coloured = ramp(cv2.max(cv2.absdiff(red, green), cv2.absdiff(blue, green)), *NEUTRAL_LEVELS)
+    return np.asarray(coloured * (1 + CHROMA_WEIGHT * chroma + variety / VARIETY_LEVELS))
+
+
+def _freehand(small: Vector) -> tuple[Vector, Vector]:
+    """Finds straight lines at any angle by the structure tensor's coherence, and level or upright
+    ones also where other strokes meet them, as at a panel's border."""
+    luma = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+    across, down = cv2.Scharr(luma, -1, 1, 0) / 32, cv2.Scharr(luma, -1, 0, 1) / 32
+    xx, yy, xy = (blurred(p, RULER_PX / 4) for p in (across * across, down * down, across * down))
+    curved = 1 - ramp(cv2.magnitude(xx - yy, 2 * xy) / (xx + yy + 0.01), 0.85, 0.95)
+
+    def spared(slope: Vector, along: tuple[int, int]) -> Vector:
+        steady = np.abs(cv2.blur(slope, along)) / np.sqrt(cv2.blur(slope * slope + 1, along))
+        ruled = cv2.dilate(ramp(steady, 0.85, 0.95), np.ones((along[1] + 4, along[0] + 4), "u1"))
+        return blurred(curved * (1 - ruled), 1.2)
+
+    return spared(across, (1, RULER_PX)), spared(down, (RULER_PX, 1))
+
+
+def _plane(pixels: Pixels, size: tuple[int, int]) -> Vector:
+    """Averaged, or for a picture smaller than a plane interpolated without overshoot."""
+    return np.asarray(cv2.resize(pixels.astype(np.float32), size, interpolation=cv2.INTER_AREA))

@@ -1,0 +1,244 @@
+"""The private layer: signs of a picture's own, which only the holder of its original can read.
+
+Three grids of signs cover the frame. `tone` brightens or darkens texture and moves a drawing's
+edges along their normal; `across` and `down` warp a drawing. Features never see a key, so
+`z` has the tail of any weighted sum of fair signs. The grids are fixed by mark version 2.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from coprguard_cli.images import display
+from coprguard_cli.images.picture import Pixels
+from coprguard_cli.keys.key import Seed
+from coprguard_cli.mark import masking
+from coprguard_cli.mark.canvas import Vector, blurred, resized, scaled
+
+Shape = tuple[int, int]
+"""(height, width) in pixels."""
+
+CELLS = 64, 24, 24
+"""Signs along the short side, in the grids tone, across and down."""
+HIGH_PASS_CELLS = 1.5
+"""Each sign's surroundings are subtracted, so that a run of like signs makes no broad patch."""
+
+# Amplitudes are for one unit of pattern, whose rms is 0.8, at the standard strength.
+GRAIN_LEVELS = 1.7
+SHIFT_SIDES, WARP_SIDES = 0.11e-3, 0.6e-3
+"""How far an edge moves, in short sides. At twice this shift, ruled lines and lettering wobble."""
+INK_LEVELS, MOST_FAINTNESS = 160.0, 3.0
+"""An edge with less contrast than ink shifts further in proportion, up to this many times."""
+MOST_SHIFT_PX, MOST_WARP_PX = 0.45, 0.7
+"""No pixel is taken from further than its neighbour, which leaves flat colour as it is."""
+MOST_SHADE_LEVELS = 3.0
+"""Moving the edges of hatching or dots changes their tone, which may change this much."""
+RULED_SHARE = 0.12
+"""Of the warp, on straight lines."""
+FLOOR_LEVELS = 0.9
+SPARSE_CELLS = 100
+"""A picture with fewer cells of detail has nowhere to hide enough signs, so all of it may move
+by `FLOOR_LEVELS`."""
+
+READING_SIDE = 512
+NOISE_LEVELS = 0.15
+"""The least noise that a cell of a repost is taken to have."""
+
+
+class Amplitudes(NamedTuple):
+    """What one unit of pattern does at each point, on the planes of `masking`."""
+
+    grain: Vector
+    """Levels."""
+    shift: Vector
+    """Short sides, along the normal."""
+    across: Vector
+    down: Vector
+    """Short sides."""
+    floor: float
+    """Levels, on flat colour too."""
+
+
+def signs(seed: Seed, original_sha256: str, shape: Shape) -> Vector:
+    """The signs of the picture whose original file has this hash, for all three grids."""
+    count = sum(width * height for width, height in _sizes(shape))
+    return seed.signs(f"mark 2 private {original_sha256}", count)
+
+
+def z(signs: Vector, features: Vector) -> float:
+    """0 if there is nothing to read."""
+    return float(signs @ features / (np.linalg.norm(features) + 1e-12))
+
+
+def grids(values: Vector, shape: Shape) -> list[Vector]:
+    """Signs or features as the planes tone, across and down, which share their memory."""
+    sizes = _sizes(shape)
+    parts = np.split(values, np.cumsum([width * height for width, height in sizes[:-1]]))
+    return [part.reshape(size[::-1]) for part, size in zip(parts, sizes, strict=True)]
+
+
+def patterns(signs: Vector, shape: Shape, size: tuple[int, int]) -> list[Vector]:
+    """The three grids as smooth planes of a (width, height)."""
+    return [resized(_high_pass(grid), size) for grid in grids(signs, shape)]
+
+
+def amplitudes(masks: masking.Masks, shape: Shape, drawing: float) -> Amplitudes:
+    """`drawing` is the share of the moves that is made, as `Masks.drawing`."""
+    short = min(shape)
+    shade = MOST_SHADE_LEVELS / (blurred(masks.edges, 2.5) + 1)
+    faintness = np.clip(INK_LEVELS / (masks.contrast + 1), 1, MOST_FAINTNESS)
+    shift = drawing * np.minimum(shade, np.minimum(SHIFT_SIDES * faintness, MOST_SHIFT_PX / short))
+    warp = drawing * min(WARP_SIDES, MOST_WARP_PX / short)
+    across, down = (warp * np.maximum(free, RULED_SHARE) for free in masks.freehand)
+    grain = GRAIN_LEVELS * masks.luma
+    levels = resized(grain + shift * masks.edges, _sizes(shape)[0])
+    sparse = np.minimum(levels / 0.5, 1).sum() < SPARSE_CELLS
+    return Amplitudes(grain, shift, across, down, FLOOR_LEVELS * float(sparse))
+
+
+class Layer:
+    """Reads the private layer against one unmarked original. It holds no key."""
+
+    def __init__(self, original: Pixels, shape: Shape, masks: masking.Masks | None = None) -> None:
+        """`original` is 8-bit RGB or grey at any size, and `shape` that of the marked copy."""
+        self.original, self.shape = _rgb(original), shape
+        self.masks = masks or masking.masks(display.shrink(self.original, display.VIEW_SIDE))
+
+    def grids(self, values: Vector) -> list[Vector]:
+        return grids(values, self.shape)
+
+    def change(self, signs: Vector, shape: Shape) -> Vector:
+        """To first order, what the signs add to the original: (height, width, 3) in levels."""
+        planes = patterns(signs, self.shape, shape[::-1])
+        pairs = zip(self._colour_carriers(shape), planes, strict=True)
+        return np.asarray(sum(carrier * plane[..., None] for carrier, plane in pairs), np.float32)
+
+    def features(self, difference: Vector) -> Vector:
+        """The adjoint of `change`: a number for each sign, from any (height, width, 3) image."""
+        carriers = self._colour_carriers(difference.shape[:2])
+        cells = self._cells([(carrier * difference).sum(2, np.float32) for carrier in carriers])
+        return np.concatenate([_high_pass(plane).ravel() for plane in cells])
+
+    def evened(self, features: Vector) -> Vector:
+        """Half-way to equal weight everywhere, so that a few loud cells do not rule."""
+        planes = [
+            plane / (blurred(plane**2, 2) + 0.05 * np.mean(plane**2) + 1e-20) ** 0.25
+            for plane in self.grids(features)
+        ]
+        return np.concatenate([plane.ravel() for plane in planes])
+
+    def repost_features(self, aligned: Pixels, cover: NDArray[np.bool_] | Vector) -> Vector:
+        """A number for each sign, from a suspect in the original's frame and where it covers that.
+
+        Each is a Wiener estimate of its sign, so cells that hold no mark, or that an edit has
+        spoilt, count for little.
+        """
+        before, after = (_luma(pixels) for pixels in (self.original, aligned))
+        size = before.shape[::-1]
+        shown = cv2.erode(resized(cover.astype(np.float32), size), np.ones((5, 5), np.uint8))
+        seen = (shown > 0.9).astype(np.float32)
+        before, after = blurred(before, 0.7), blurred(resized(after, size), 0.7)
+        residual = _unexplained(before, after, seen)
+
+        # A compressed reference may not look like the drawing it is, so moves are always sought.
+        sought = amplitudes(self.masks, self.shape, 1.0)
+        tone, *warp = (c * seen for c in _carriers(before, before, sought))
+        estimates = [self._estimate(carrier, residual, 1) for carrier in warp]
+        if self.masks.drawing:
+            residual = _less_warp(residual, before, seen)
+        estimates.insert(0, self._estimate(tone, residual, 0))
+        return np.concatenate([estimate.ravel() for estimate in estimates])
+
+    def _estimate(self, carrier: Vector, residual: Vector, grid: int) -> Vector:
+        size = _sizes(self.shape)[grid]
+        product, energy = resized(carrier * residual, size), resized(carrier * carrier, size)
+        product, energy = product.astype(np.float32), np.maximum(energy, 1e-9)
+        local = product * product / energy
+        noise = 0.5 * (local + blurred(local, 2)) + NOISE_LEVELS**2
+        return np.asarray(product / (0.3 * energy + noise), np.float32)
+
+    def _cells(self, planes: list[Vector]) -> list[Vector]:
+        """Sums, as the grids' cells differ in area."""
+        return [
+            resized(plane, size) * np.float32(plane.size / (size[0] * size[1]))
+            for plane, size in zip(planes, _sizes(self.shape), strict=True)
+        ]
+
+    @cached_property
+    def _amplitudes(self) -> Amplitudes:
+        return amplitudes(self.masks, self.shape, self.masks.drawing)
+
+    def _colour_carriers(self, shape: tuple[int, ...]) -> list[Vector]:
+        colour = resized(self.original.astype(np.float32), (shape[1], shape[0]))
+        luma = np.asarray(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY), np.float32)
+        by_channel = [_carriers(colour[..., c], luma, self._amplitudes) for c in range(3)]
+        return [np.stack(planes, axis=2) for planes in zip(*by_channel, strict=True)]
+
+
+def _carriers(plane: Vector, luma: Vector, by: Amplitudes) -> list[Vector]:
+    """The levels that one unit of each grid's pattern adds to a plane. Normals are `luma`'s."""
+    size, short = plane.shape[::-1], min(plane.shape)
+    (slope_x, slope_y), (normal_x, normal_y) = _slopes(plane), _slopes(luma)
+    outward = (slope_x * normal_x + slope_y * normal_y) / (cv2.magnitude(normal_x, normal_y) + 0.1)
+    grain, shift, across, down = (np.maximum(resized(p, size), 0) for p in by[:4])
+    tone = grain + by.floor + shift * short * outward
+    return [tone, across * short * slope_x, down * short * slope_y]
+
+
+def _unexplained(before: Vector, after: Vector, seen: Vector) -> Vector:
+    """What is left of `after` once a tone curve, blur and sharpening of `before` are fitted."""
+    unit = before / 128 - 1
+    fine, coarse = blurred(unit, 0.8), blurred(unit, 2)
+    terms = np.stack([np.ones_like(unit), unit, unit * unit, unit * unit * unit, fine, coarse])
+    terms[4:] -= unit
+    rows = (terms[:, ::2, ::2] * seen[::2, ::2]).reshape(len(terms), -1).astype(np.float64)
+    difference = after - before
+    moments = rows @ rows.T + 1e-3 * np.eye(len(rows))
+    slopes = np.linalg.solve(moments, rows @ difference[::2, ::2].ravel()).astype(np.float32)
+    residual = (difference - np.tensordot(slopes, terms, 1)) * seen
+    sigma = 2 * HIGH_PASS_CELLS
+    cells, cover = (resized(p, scaled(seen.shape, CELLS[0])) for p in (residual, seen))
+    shading = resized(blurred(cells, sigma) / (blurred(cover, sigma) + 1e-3), seen.shape[::-1])
+    return np.asarray((residual - shading) * seen, np.float32)
+
+
+def _less_warp(residual: Vector, luma: Vector, seen: Vector) -> Vector:
+    """Takes out the smooth flow that fits best, which on the edge of a fill would swamp `tone`."""
+    size, (across, down) = scaled(luma.shape, CELLS[0]), _slopes(luma)
+    across, down = across * seen, down * seen
+    products = across * across, down * down, across * down, across * residual, down * residual
+    xx, yy, xy, xr, yr = (blurred(resized(product, size), 0.9) for product in products)
+    damping = 0.02 * (xx + yy) + 0.5
+    xx, yy = xx + damping, yy + damping
+    flow_x, flow_y = (
+        resized(part / (xx * yy - xy * xy), luma.shape[::-1])
+        for part in (yy * xr - xy * yr, xx * yr - xy * xr)
+    )
+    return np.asarray(residual - flow_x * across - flow_y * down, np.float32)
+
+
+def _slopes(plane: Vector) -> tuple[Vector, Vector]:
+    """Levels for each pixel, across and down."""
+    across, down = (cv2.Sobel(plane, cv2.CV_32F, x, 1 - x, scale=1 / 8) for x in (1, 0))
+    return np.asarray(across, np.float32), np.asarray(down, np.float32)
+
+
+def _sizes(shape: Shape) -> list[tuple[int, int]]:
+    return [scaled(shape, cells) for cells in CELLS]
+
+
+def _high_pass(grid: Vector) -> Vector:
+    return grid - blurred(grid, HIGH_PASS_CELLS)
+
+
+def _rgb(pixels: Pixels) -> Pixels:
+    pixels = np.atleast_3d(pixels)
+    return pixels if pixels.shape[2] == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+
+
+def _luma(pixels: Pixels) -> Vector:
+    small = display.shrink(_rgb(pixels), READING_SIDE)
+    return np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), np.float32)
