@@ -1,5 +1,32 @@
-"""Lets `python -m coprguard_cli` and `accelerate launch -m coprguard_cli` run the command."""
+"""Starts the command, for `coprguard`, `python -m coprguard_cli` and `accelerate launch`."""
 
-from coprguard_cli.commands.main import main
+import signal
+import sys
 
-main()
+INTERRUPTED = 130
+"""The status by which shells know a stop by Ctrl-C."""
+
+
+def main() -> None:
+    """Run the command so that Ctrl-C ends it quietly at any moment, even during an import."""
+    interrupted = False
+
+    def interrupt(number: int, frame: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a shell may ignore it
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        from coprguard_cli.commands import main as command_line
+
+        command_line.main()
+    except (KeyboardInterrupt, Exception):  # a compiled module reports Ctrl-C as an ImportError
+        if not interrupted:
+            raise
+        sys.exit(INTERRUPTED)
+
+
+if __name__ == "__main__":
+    main()

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from coprguard_cli.commands import main
 from coprguard_cli.mark.versions import CURRENT
 from tests.helpers import ROOT, folder_of, run
 
@@ -23,7 +24,24 @@ sys.addaudithook(watch)
 try:
     main()
 finally:
-    print("LOADED", *sorted({"torch", "diffusers", "numpy"} & sys.modules.keys()))
+    heavy = {"torch", "diffusers", "numpy", "starlette", "uvicorn"}
+    print("LOADED", *sorted(heavy & sys.modules.keys()))
+"""
+FAILING_IMPORT = """
+import signal, sys
+from coprguard_cli.__main__ import main
+
+class Finder:
+    def find_spec(self, name, *_):
+        if name == {module!r}:
+            try:
+                {failure}
+            except KeyboardInterrupt:
+                raise {reported_as}
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Finder())
+main()
 """
 
 
@@ -90,6 +108,34 @@ def test_doctor_passes_its_self_test(cli):
 def test_doctor_notices_clashing_runtimes(cli, monkeypatch):
     monkeypatch.setattr(metadata, "distributions", lambda name: [SimpleNamespace(version="1")])
     assert "pip uninstall onnxruntime onnxruntime-gpu" in cli("doctor").err
+
+
+def doctor_with_failing_import(module, failure, reported_as="KeyboardInterrupt"):
+    code = FAILING_IMPORT.format(module=module, failure=failure, reported_as=reported_as)
+    return subprocess.run([sys.executable, "-c", code, "doctor"], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("module", "reported_as"), [("typer", "KeyboardInterrupt"), ("numpy", "ImportError")]
+)
+def test_ctrl_c_during_imports_is_quiet(module, reported_as):
+    result = doctor_with_failing_import(module, "signal.raise_signal(signal.SIGINT)", reported_as)
+    assert (result.returncode, result.stderr) == (130, "")
+
+
+def test_a_missing_windows_runtime_says_what_to_install():
+    result = doctor_with_failing_import("onnxruntime", "raise ImportError('DLL load failed')")
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "Visual C++ Redistributable" in result.stderr
+
+
+def test_windows_wildcards_leave_brackets_and_dollars_alone(monkeypatch):
+    monkeypatch.setenv("sale", "expanded")
+    for name in ("Set [1]", "Set 1"):
+        folder_of(name, [0])
+    typed = ["Set [1]", "Set [1]/*.png", "$sale", "none*"]
+    wanted = ["Set [1]", os.path.join("Set [1]", "0.png"), "$sale", "none*"]
+    assert main.expand_wildcards(typed) == wanted
 
 
 def test_the_wheel_holds_every_file(tmp_path):

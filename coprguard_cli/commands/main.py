@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import glob
 import io
 import os
 import sys
@@ -24,6 +25,11 @@ from coprguard_cli.commands import (
     verify,
 )
 from coprguard_cli.errors import CoprGuardError, UsageError
+
+NO_VISUAL_CPP = (
+    "Windows could not load a library that coprguard needs ({error}). Install Microsoft's Visual "
+    "C++ Redistributable from https://aka.ms/vs/17/release/vc_redist.x64.exe, then try again."
+)
 
 app = typer.Typer(
     name="coprguard",
@@ -75,11 +81,30 @@ def main() -> None:
     atexit.register(gc.freeze)  # the last collection, of every module's objects, takes 0.1 s
     try:
         _check_threshold(sys.argv[1:])
-        app(prog_name="coprguard")
+        arguments = expand_wildcards(sys.argv[1:]) if os.name == "nt" else sys.argv[1:]
+        app(arguments, prog_name="coprguard")
     except CoprGuardError as error:
         _fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except OSError as error:
         _fail(f"{error.strerror}: {error.filename}" if error.filename else str(error), 1)
+    except ImportError as error:
+        if "DLL load failed" not in str(error):
+            raise
+        _fail(NO_VISUAL_CPP.format(error=error), 1)
+
+
+def expand_wildcards(arguments: list[str]) -> list[str]:
+    """Expand ~, * and ?, which Windows' shells leave to the program.
+
+    Brackets stay as they are, unlike in the parser's own expansion: "Set [1]" names a folder.
+    """
+    expanded = []
+    for argument in arguments:
+        path = os.path.expanduser(argument) if argument[:2] in ("~", "~/", "~\\") else argument
+        is_pattern = "*" in path or "?" in path
+        matches = glob.glob(path.replace("[", "[[]"), recursive=True) if is_pattern else []
+        expanded += sorted(matches) or [path]
+    return expanded
 
 
 def _check_threshold(arguments: list[str]) -> None:
