@@ -18,3 +18,13 @@ class Cancelled(BaseException):
 
     Like KeyboardInterrupt it is no Exception, so no job takes it for one file's failure.
     """
+
+
+def explain_import(error: ImportError) -> str:
+    """What to do about a library that did not load."""
+    if "DLL load failed" in str(error):
+        return (
+            f"Windows could not load a library ({error}). Install Microsoft's Visual C++ "
+            "Redistributable from https://aka.ms/vs/17/release/vc_redist.x64.exe, then try again."
+        )
+    return f"A library did not load ({error}): reinstall coprguard."

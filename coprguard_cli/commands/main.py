@@ -16,20 +16,17 @@ from coprguard_cli.choices import THRESHOLD_HELP
 from coprguard_cli.commands import (
     audit,
     calibrate,
+    claimant,
     doctor,
     key,
     protect,
     spectrum,
+    stamp,
     terminal,
     train,
     verify,
 )
-from coprguard_cli.errors import CoprGuardError, UsageError
-
-NO_VISUAL_CPP = (
-    "Windows could not load a library that coprguard needs ({error}). Install Microsoft's Visual "
-    "C++ Redistributable from https://aka.ms/vs/17/release/vc_redist.x64.exe, then try again."
-)
+from coprguard_cli.errors import CoprGuardError, UsageError, explain_import
 
 app = typer.Typer(
     name="coprguard",
@@ -40,7 +37,9 @@ app = typer.Typer(
 )
 for command in (
     protect.protect,
+    stamp.stamp,
     audit.audit,
+    claimant.claimant,
     calibrate.calibrate,
     verify.verify,
     spectrum.spectrum,
@@ -88,9 +87,7 @@ def main() -> None:
     except OSError as error:
         _fail(f"{error.strerror}: {error.filename}" if error.filename else str(error), 1)
     except ImportError as error:
-        if "DLL load failed" not in str(error):
-            raise
-        _fail(NO_VISUAL_CPP.format(error=error), 1)
+        _fail(explain_import(error), 1)
 
 
 def expand_wildcards(arguments: list[str]) -> list[str]:
