@@ -5,10 +5,8 @@ its date. Any other file is left alone, since a slip of the tab key must not mov
 put a private page under the name of one that is handed on.
 """
 
-import itertools
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -61,7 +59,7 @@ def save(path: Path, data: bytes) -> Saved:
                 earlier = _set_aside(path, data)
                 scratch.replace(path)
             except PermissionError:  # on Windows, a file that is open cannot be renamed
-                spare = next(_free_names(path, "new"))
+                spare = storage.free_name(path, "new")
                 scratch.rename(spare)
                 return Saved(spare)
             return Saved(path, earlier)
@@ -82,13 +80,7 @@ def _set_aside(path: Path, data: bytes) -> Path | None:
     if _is_free(path) or path.read_bytes() == data:
         return None
     date = datetime.fromtimestamp(path.stat().st_mtime).strftime("%Y-%m-%d")
-    return path.rename(next(_free_names(path, date)))
-
-
-def _free_names(path: Path, label: str) -> Iterator[Path]:
-    labels = itertools.chain([label], (f"{label}-{number}" for number in itertools.count(2)))
-    names = (path.with_stem(f"{path.stem}-{text}") for text in labels)
-    return (name for name in names if not os.path.lexists(name))
+    return path.rename(storage.free_name(path, date))
 
 
 def _unwritable(path: Path, error: OSError) -> CoprGuardError:

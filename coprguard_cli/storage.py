@@ -1,11 +1,13 @@
 """Where state lives, and writes that never leave half a file under a final name."""
 
 import errno
+import itertools
 import os
 import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import date
 from pathlib import Path
 
 import platformdirs
@@ -81,6 +83,19 @@ def check_writable(path: Path) -> None:
     nearest = next(folder for folder in path.absolute().parents if folder.exists())
     with staged(nearest / path.name, b""):
         pass
+
+
+def free_name(path: Path, label: str) -> Path:
+    """`path` with a label after its stem, and a number too if that name is taken."""
+    labels = itertools.chain([label], (f"{label}-{number}" for number in itertools.count(2)))
+    names = (path.with_stem(f"{path.stem}-{text}") for text in labels)
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def set_aside_damaged(path: Path) -> Path:
+    """Move a file of the state folder to where nothing reads it, and an expert still could."""
+    (home() / "damaged").mkdir(0o700, exist_ok=True)
+    return path.rename(free_name(home() / "damaged" / path.name, date.today().isoformat()))
 
 
 def explain(error: OSError) -> str:

@@ -1,18 +1,25 @@
 import hashlib
 import json
+import math
+import os
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
+from coprguard_cli import storage
 from coprguard_cli.jobs.audit import audit
 from coprguard_cli.keys import keyring, logos
 from coprguard_cli.keys.key import Seed
 from coprguard_cli.ledger import database
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.reports import recovered
-from tests.helpers import folder_of, snapshot
+from tests.helpers import ROOT, folder_of, snapshot
+
+GOLDEN = ROOT / "tests/golden"
 
 
 def test_signs_come_from_shake_256():
@@ -43,24 +50,77 @@ def test_the_newest_key_marks(cli, art):
     assert cli("protect", art, "--json").json["key"] == newer
 
 
-@pytest.mark.parametrize("name", ["../escape", ".hidden", "a/b", ""])
+@pytest.mark.parametrize("name", ["../escape", ".hidden", "a/b", "", "con"])
 def test_a_name_cannot_leave_the_key_folder(name, cli, home):
     assert cli("key", "new", name).status == 2
     assert not home.exists()
 
 
-@pytest.mark.parametrize("lock", [[], ["--passphrase"]])
-def test_a_restored_key_gives_the_same_verdict(lock, cli, art, key, monkeypatch, tmp_path):
-    monkeypatch.setenv("COPRGUARD_PASSPHRASE", "correct horse")
-    cli("protect", art)
-    here = cli("audit", "art-protected", "--json").json
-    cli("key", "export", "backup.json", *lock)
-    assert (key.seed.secret.hex() in Path("backup.json").read_text()) == (not lock)
+@pytest.mark.parametrize("name", ["चित्रकार", "e\u0301toile", "نام\u200cمن"])
+def test_a_name_may_be_in_any_script(name, cli):
+    made = cli("key", "new", name, "--json").json
+    assert cli("key", "show", name, "--json").json["fingerprint"] == made["fingerprint"]
 
+
+def test_use_chooses_the_key_that_marks(cli, art, key):
+    cli("key", "new", "second")
+    cli("key", "use", "default")
+    listed = cli("key", "list", "--json").json["keys"]
+    assert [(k["name"], k["marks"]) for k in listed] == [("second", False), ("default", True)]
+    assert cli("protect", art / "0.png", "--json").json["key"] == key.fingerprint
+
+
+def test_an_arbiter_gets_the_reports_seed_and_never_a_guess(cli, home):
+    shutil.copytree(GOLDEN / "home", home)
+    cli("key", "new", "second")
+    export = ["key", "export", "seed.json", "--seed-only"]
+    assert "--report" in cli(*export).err
+    assert cli(*export, "--report", GOLDEN / "report.html", "--key", "second").status == 2
+    assert not Path("seed.json").exists()
+    cli(*export, "--report", GOLDEN / "report.html")
+    assert Path("seed.json").read_text() == (GOLDEN / "seed.json").read_text()
+
+
+@pytest.mark.parametrize("lock", [[], ["--passphrase"]])
+def test_one_key_can_be_exported_alone(lock, cli, key, monkeypatch, tmp_path):
+    monkeypatch.setenv("COPRGUARD_PASSPHRASE", "correct horse")
+    cli("key", "new", "second")
+    cli("key", "export", "one.json", "--key", "default", *lock)
     monkeypatch.setenv("COPRGUARD_HOME", str(tmp_path / "elsewhere"))
-    assert cli("key", "import", "backup.json").status == 0
-    there = cli("audit", "art-protected", "--json").json
-    assert (there["key"], there["p_value"]) == (here["key"], here["p_value"])
+    cli("key", "import", "one.json", "--name", "restored")
+    assert keyring.stored() == [replace(key, name="restored")]
+
+
+def test_stray_files_among_the_keys_do_no_harm(cli, key):
+    path = keyring.path_of("default")
+    shutil.copy(path, path.with_name("default (1).json"))
+    path.with_name("default (2).json").write_bytes(path.read_bytes()[:200])
+    cli("key", "export", path.with_name("backup.json"))
+    cli("key", "export", path.with_name("seed.json"), "--seed-only")
+    result = cli("key", "list", "--json")
+    assert ([k["name"] for k in result.json["keys"]], result.err) == (["default"], "")
+    assert keyring.marking_key() == key
+
+
+def test_a_killed_first_runs_scratch_key_is_removed(home):
+    scratch = home / "keys" / f"{storage.PARTIAL_PREFIX}0"
+    scratch.parent.mkdir(parents=True)
+    scratch.touch()
+    os.utime(scratch, (0, 0))
+    keyring.ensure_first()
+    assert os.listdir(scratch.parent) == ["default.json"]
+
+
+def test_a_passphrase_that_is_not_text_is_refused(cli, key, monkeypatch):
+    monkeypatch.setenv("COPRGUARD_PASSPHRASE", os.fsdecode(b"caf\xe9"))
+    assert "UTF-8" in cli("key", "export", "backup.json", "--passphrase").err
+    assert "UTF-8" in cli("key", "import", GOLDEN / "locked.json").err
+
+
+@pytest.mark.parametrize(("size", "words"), [((9000, 9000), "too large"), ((900, 4), "too thin")])
+def test_an_unusable_logo_is_told(size, words, cli):
+    Image.new("1", size).save("logo.png")
+    assert words in cli("key", "new", "--logo", "logo.png").err
 
 
 def test_a_wrong_passphrase_is_told(cli, key, monkeypatch):
@@ -88,7 +148,13 @@ def test_a_key_saved_on_windows_loads(encoding, key):
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [({"seed": "00" * 32}, "damaged"), ({"identity": "zz"}, "damaged"), ({"format": 2}, "newer")],
+    [
+        ({"seed": "00" * 32}, "damaged"),
+        ({"identity": "zz"}, "damaged"),
+        ({"coprguard": "kez"}, "damaged"),
+        ({"format": math.inf}, "damaged"),
+        ({"format": 2}, "newer"),
+    ],
 )
 def test_an_unusable_key_is_never_replaced_by_a_new_one(change, words, cli, art):
     path = keyring.path_of("default")

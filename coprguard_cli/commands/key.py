@@ -15,14 +15,15 @@ if TYPE_CHECKING:
     from coprguard_cli.keys.key import Key
 
 app = typer.Typer(help="Make, back up and restore the keys behind your mark.", no_args_is_help=True)
-Name = Annotated[str | None, typer.Argument(help="The key's name. Default: the newest key.")]
 
 
 def announce(path: Path) -> None:
-    """On standard error, so that it is seen beside --json too."""
+    """Tell of a new key. On standard error, so that it is seen beside --json too."""
+    from coprguard_cli.jobs import backup
+
     say(f"Made your private key: {path}", "bold yellow", errors=True)
     say("Without it your mark cannot be found again. Back it up now:", errors=True)
-    say("  coprguard key export my-key-backup.json", errors=True)
+    say(f"  coprguard key export {backup.suggested_name()}", errors=True)
     say(errors=True)
 
 
@@ -35,12 +36,19 @@ def new(
     as_json: options.Json = False,
 ) -> None:
     """Make a key, which protect uses from now on. Audits still try your older keys."""
-    from coprguard_cli.keys import keyring, logos
-    from coprguard_cli.keys.key import Key
+    from coprguard_cli.keys import keyring
 
-    key = Key.generate(name, logos.from_file(logo) if logo else None)
-    announce(keyring.add(key))
+    key = keyring.create(name, logo)
+    announce(keyring.path_of(key.name))
     _show(key, as_json=as_json)
+
+
+@app.command()
+def use(name: Annotated[str, typer.Argument(help="The key's name or fingerprint.")]) -> None:
+    """Choose the key that marks new pictures. Audits try all your keys."""
+    from coprguard_cli.keys import keyring
+
+    say(f"'{keyring.use(name).name}' marks your new pictures from now on.")
 
 
 @app.command("list")
@@ -48,70 +56,115 @@ def list_keys(as_json: options.Json = False) -> None:
     """List your keys, newest first."""
     from coprguard_cli.keys import keyring
 
-    keys = keyring.stored()
+    keys, choice = keyring.stored(), keyring.current_choice()
+    marking = next((k for k in keys if choice and k.fingerprint == choice.fingerprint), None)
     if as_json:
-        terminal.print_json({"keys": [_public(key) for key in keys]})
+        terminal.print_json({"keys": [_public(key) | {"marks": key is marking} for key in keys]})
     elif keys:
         rows = [[key.created[:10], key.fingerprint, key.name] for key in keys]
         terminal.table(["Made", "Fingerprint", "Name"], rows)
-        say(f"protect uses '{keys[0].name}'; audit tries {counted(len(keys), 'key')}.")
-    else:
+        if marking:
+            say(f"protect uses '{marking.name}'; audit tries {counted(len(keys), 'key')}.")
+        else:
+            say("Choose the key that marks with 'coprguard key use NAME'.")
+    elif keyring.is_empty():
         say("No keys yet: the first 'coprguard protect' makes one.")
+    for file in keyring.damaged():
+        say(file.message, "red", errors=True)
 
 
 @app.command()
-def show(name: Name = None, as_json: options.Json = False) -> None:
+def show(
+    name: Annotated[
+        str | None, typer.Argument(help="The key's name. Default: the key that marks.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
     """Show a key's public fingerprint and where the key is kept."""
     from coprguard_cli.keys import keyring
 
-    _show(keyring.select(name)[0], as_json=as_json)
+    _show(keyring.marking_key(name), as_json=as_json)
 
 
 @app.command()
 def export(
     file: Annotated[Path, typer.Argument(help="A new file to write.")],
-    key: options.KeyName = None,
+    key: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Export this key alone, with no ledger.")
+    ] = None,
     passphrase: Annotated[
         bool, typer.Option("--passphrase", help="Ask for a passphrase to lock the backup.")
     ] = False,
     seed_only: Annotated[
         bool, typer.Option("--seed-only", help="For an arbiter: the seed, which cannot sign.")
     ] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="F.html", help="With --seed-only: the report to check.")
+    ] = None,
 ) -> None:
-    """Back a key up. Example: coprguard key export my-key-backup.json"""
+    """Back up all your keys and your ledger. Example: coprguard key export backup.json"""
+    from coprguard_cli.jobs import backup
     from coprguard_cli.keys import backups, keyring
+    from coprguard_cli.reports import key_summary
 
-    chosen = keyring.select(key)[0]
     if seed_only and passphrase:
         raise UsageError("--passphrase locks a whole backup; it cannot go with --seed-only.")
+    if report and not seed_only:
+        raise UsageError("--report chooses the seed for an arbiter: add --seed-only.")
     if seed_only:
-        backups.export_seed(chosen, file)
-        say(f"Wrote the seed of '{chosen.name}' to {file}.")
-        say("Whoever has it can find, weaken or imitate your mark. Once you hand it over, make")
-        say("a key for your future pictures: coprguard key new NAME")
-    else:
-        backups.export_key(chosen, file, _passphrase(twice=True) if passphrase else None)
-        say(f"Backed up '{chosen.name}' to {file}. Keep it private, and off this computer.")
+        return _export_seed(backups.key_to_disclose(key, report), file)
+    chosen = keyring.select(key)[0]
+    backups.check_new(file)
+    typed = _passphrase(twice=True) if passphrase else None
+    if key is not None:
+        backups.export_key(chosen, file, typed)
+        say(f"Backed up the key '{chosen.name}' alone to {file}. Keep it private.")
+        return say("For a backup of all your keys and your ledger, leave out --key.")
+    made = backup.write(file, typed)
+    return _tell(key_summary.backed_up(made, str(file)), "Not in the backup:", made.problems)
 
 
 @app.command("import")
 def import_key(
     file: Annotated[Path, typer.Argument(help="A backup made by 'key export'.")],
-    name: Annotated[str | None, typer.Option(help="Store it under this name.")] = None,
+    name: Annotated[str | None, typer.Option(help="Store its marking key under this name.")] = None,
 ) -> None:
-    """Restore a key from a backup."""
+    """Restore a backup, and keep all that is here already."""
+    from coprguard_cli.jobs import backup
+    from coprguard_cli.reports import key_summary
+
+    result = backup.restore(file, lambda: _passphrase(twice=False), name)
+    _tell(key_summary.restored(result), "Not restored:", result.problems)
+
+
+def _export_seed(key: "Key", file: Path) -> None:
     from coprguard_cli.keys import backups, keyring
 
-    key = keyring.restore(backups.read_key(file, lambda: _passphrase(twice=False)), name)
-    say(f"The key '{key.name}' is ready, with the fingerprint {key.fingerprint}.")
-    if (newest := keyring.stored()[0]).fingerprint != key.fingerprint:
-        say(f"Audits try it too. protect goes on using your newest key, '{newest.name}'.")
+    backups.export_seed(key, file)
+    say(f"Wrote the seed of '{key.name}' ({key.fingerprint}) to {file}.")
+    say("Whoever has it can find, weaken or imitate the mark of that key.")
+    if keyring.select(None)[0].fingerprint == key.fingerprint:
+        say("Once you hand it over, make a key for your future pictures: coprguard key new NAME")
+
+
+def _tell(lines: list[str], heading: str, problems: list[str]) -> None:
+    for line in lines:
+        say(line)
+    if problems:
+        for line in [heading, *problems]:
+            say(line, "red", errors=True)
+        raise typer.Exit(1)
 
 
 def _passphrase(*, twice: bool) -> str:
-    return os.environ.get("COPRGUARD_PASSPHRASE") or str(
-        typer.prompt("Passphrase", hide_input=True, confirmation_prompt=twice, err=True)
-    )
+    from coprguard_cli.keys import backups
+
+    try:
+        return os.environ.get("COPRGUARD_PASSPHRASE") or str(
+            typer.prompt("Passphrase", hide_input=True, confirmation_prompt=twice, err=True)
+        )
+    except UnicodeError as error:
+        raise UsageError(backups.NOT_TEXT) from error
 
 
 def _public(key: "Key") -> dict[str, Any]:

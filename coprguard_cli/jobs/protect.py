@@ -84,7 +84,7 @@ def protect(
     CURRENT.networks(options.device)  # a broken install stops the job once, before a key is made
     made = not options.dry_run and options.key is None and keyring.ensure_first()
     keyless = options.dry_run and options.key is None and not keyring.stored()
-    key = Key.generate("none") if keyless else keyring.select(options.key)[0]
+    key = Key.generate("none") if keyless else keyring.marking_key(options.key)
     new_key = keyring.path_of(key.name) if made else None
     if new_key:
         on_new_key(new_key)

@@ -13,6 +13,7 @@ SIDE = 48
 """Cells along a logo's side, which the key format fixes."""
 LOGO_BYTES = SIDE**2 // 8
 EMBLEM_BLOCKS = 6
+MOST_PIXELS = 50_000_000
 
 
 def cells(logo: bytes) -> NDArray[np.float32]:
@@ -32,7 +33,13 @@ def emblem(material: bytes) -> bytes:
 def from_file(path: Path) -> bytes:
     try:
         with Image.open(path) as opened:
+            if opened.width * opened.height > MOST_PIXELS:
+                raise Image.DecompressionBombError
             image = ImageOps.exif_transpose(opened)
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise CoprGuardError(
+            f"The logo {path} is too large: export it about 500 pixels wide."
+        ) from error
     except (OSError, SyntaxError, ValueError) as error:
         raise CoprGuardError(f"Could not read the logo {path}: {error}.") from error
     if image.mode.startswith("I;16"):
@@ -41,6 +48,8 @@ def from_file(path: Path) -> bytes:
     if alpha.min() < 255 and np.average(tone, weights=alpha + 1e-6) > 200:
         tone = 255 - tone  # a white logo on a clear ground
     shown = Image.fromarray((255 - (255 - tone) * alpha / 255).astype(np.uint8))
+    if max(shown.size) > SIDE * min(shown.size):
+        raise CoprGuardError(f"The logo {path} is too thin: choose one that is nearer a square.")
     small = np.asarray(ImageOps.pad(shown, (SIDE, SIDE), color=255))
     if np.ptp(np.asarray(shown)) < 16:
         raise CoprGuardError(f"The logo {path} is blank: choose one with light and dark parts.")

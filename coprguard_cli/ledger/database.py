@@ -18,7 +18,6 @@ from coprguard_cli.errors import CoprGuardError
 FORMAT_VERSION = 2
 LOCK_WAIT_SECONDS = 5.0
 """Far longer than any of our own writes takes, and short enough not to look like a hang."""
-REPAIR = "Run 'coprguard doctor --repair', which keeps all that can still be read."
 
 _FROM_FORMAT_1 = """
 ALTER TABLE pictures RENAME TO pictures_1;
@@ -28,10 +27,10 @@ CREATE TABLE pictures (
     time TEXT NOT NULL, fingerprint TEXT NOT NULL, mark_version INTEGER NOT NULL,
     settings TEXT NOT NULL, original BLOB NOT NULL, original_sha256 TEXT NOT NULL,
     output BLOB NOT NULL, output_sha256 TEXT NOT NULL, psnr REAL, weak INTEGER NOT NULL,
-    shows TEXT NOT NULL, file_state TEXT NOT NULL,
+    shows TEXT NOT NULL, file_state TEXT NOT NULL, height INTEGER NOT NULL, width INTEGER NOT NULL,
     UNIQUE (output, output_sha256, original, original_sha256, settings));
 INSERT INTO pictures SELECT time, fingerprint, mark_version, settings, original, original_sha256,
-    output, output_sha256, psnr, weak, '', stamp FROM pictures_1;
+    output, output_sha256, psnr, weak, '', stamp, 0, 0 FROM pictures_1;
 CREATE TABLE thumbnails (original_sha256 TEXT PRIMARY KEY, thumbnail BLOB NOT NULL);
 INSERT OR IGNORE INTO thumbnails SELECT original_sha256, thumbnail FROM pictures_1 ORDER BY time;
 DROP TABLE pictures_1;
@@ -45,6 +44,13 @@ class LedgerError(CoprGuardError):
 
 class DamagedLedgerError(LedgerError):
     """The file is not a sound database."""
+
+    @classmethod
+    def of(cls, file: Path, finding: object) -> Self:
+        return cls(
+            f"The ledger {file} is damaged ({finding}). Run 'coprguard doctor --repair', which "
+            "keeps all that can still be read."
+        )
 
 
 def path() -> Path:
@@ -91,6 +97,11 @@ class Ledger:
         with self._lock, self._explained():
             return self._db.execute(statement, values).fetchall()
 
+    def each(self, statement: str, *values: object) -> Iterator[Any]:
+        """Like `query`, but a row at a time. Other threads wait until the last is taken."""
+        with self._lock, self._explained():
+            yield from self._db.execute(statement, values)
+
     def ensure(self, schema: str) -> None:
         """Run `CREATE ... IF NOT EXISTS` statements, separated by semicolons. A repeat is free."""
         with self._lock:
@@ -104,13 +115,16 @@ class Ledger:
         return [name for (name,) in rows if not name.startswith("sqlite_")]
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Keep all of the block's changes or none. Other writers wait. Blocks may nest."""
+    def transaction(self, *, writing: bool = True) -> Iterator[None]:
+        """Keep all of the block's changes or none. Other writers wait. Blocks may nest.
+
+        Without `writing`, the block only sees one state of the ledger, even on a read-only disk.
+        """
         with self._lock:
             if self._db.in_transaction:
                 yield
                 return
-            self.query("BEGIN IMMEDIATE")
+            self.query("BEGIN IMMEDIATE" if writing else "BEGIN")
             try:
                 yield
                 self.query("COMMIT")
@@ -152,7 +166,7 @@ class Ledger:
                 case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_IOERR:
                     advice = f"cannot be used ({error}): check that you may write in its folder."
                 case _:
-                    raise DamagedLedgerError(f"{name} is damaged ({error}). {REPAIR}") from error
+                    raise DamagedLedgerError.of(self.file, error) from error
             raise LedgerError(f"{name} {advice}") from error
 
     def protections(self) -> list["_Thumbnail"]:

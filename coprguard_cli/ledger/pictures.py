@@ -11,7 +11,7 @@ CREATE TABLE IF NOT EXISTS pictures (
     time TEXT NOT NULL, fingerprint TEXT NOT NULL, mark_version INTEGER NOT NULL,
     settings TEXT NOT NULL, original BLOB NOT NULL, original_sha256 TEXT NOT NULL,
     output BLOB NOT NULL, output_sha256 TEXT NOT NULL, psnr REAL, weak INTEGER NOT NULL,
-    shows TEXT NOT NULL, file_state TEXT NOT NULL,
+    shows TEXT NOT NULL, file_state TEXT NOT NULL, height INTEGER NOT NULL, width INTEGER NOT NULL,
     UNIQUE (output, output_sha256, original, original_sha256, settings));
 CREATE INDEX IF NOT EXISTS by_output_hash ON pictures (output_sha256);
 CREATE INDEX IF NOT EXISTS by_original_hash ON pictures (original_sha256);
@@ -42,6 +42,9 @@ class Protection:
     """What the mark can show, as words separated by spaces. Empty if it was not recorded."""
     file_state: str = ""
     """Sizes and times of both files when they were last seen to match these hashes."""
+    height: int = 0
+    width: int = 0
+    """Of the upright picture as it was marked, in pixels. 0 if it was not recorded."""
 
     @property
     def original_path(self) -> Path:
@@ -68,7 +71,7 @@ class Pictures:
     def add(self, record: Protection) -> None:
         """Store a record. A repeat keeps its first date."""
         self._ledger.query(
-            "INSERT INTO pictures VALUES (?,?,?,?,?,?,?,?,?,?,?,?) ON CONFLICT "
+            "INSERT INTO pictures VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?) ON CONFLICT "
             "(output, output_sha256, original, original_sha256, settings) "
             "DO UPDATE SET file_state = excluded.file_state",
             *astuple(record),
@@ -101,6 +104,14 @@ class Pictures:
         query = "SELECT min(time) FROM pictures WHERE fingerprint = coalesce(?, fingerprint)"
         time: str | None = self._ledger.query(query, fingerprint)[0][0]
         return time
+
+    def last_time(self) -> str | None:
+        time: str | None = self._ledger.query("SELECT max(time) FROM pictures")[0][0]
+        return time
+
+    def count(self) -> int:
+        """How many different originals were protected."""
+        return int(self._ledger.query("SELECT count(DISTINCT original_sha256) FROM pictures")[0][0])
 
     def mark_versions(self) -> dict[str, list[int]]:
         """For each key's fingerprint, the versions that it has marked with."""
