@@ -134,7 +134,7 @@ def flat(half: str) -> Named:
 def coloured(folders: list[str]) -> Iterator[Path]:
     """Colour drawings in a fixed random order, less variants: one for each first word of a name.
 
-    Road signs are left out, as they are no art.
+    The folder of road signs is left out, or they would crowd out the rest.
     """
     root = clip_art()
     found = chain.from_iterable((root / name).rglob("*.svg") for name in folders)

@@ -1,0 +1,165 @@
+"""The ledger's reference of each picture, and the features that reposts are found by.
+
+`reference_pictures` is a record. `reference_features` is derived from it, and any row that is
+missing or out of date is made again.
+"""
+
+import hashlib
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from coprguard_cli import workers
+from coprguard_cli.images import batch, read
+from coprguard_cli.ledger import pictures
+from coprguard_cli.ledger.database import Ledger
+from coprguard_cli.matching import features, reference
+from coprguard_cli.matching.features import FEATURE
+from coprguard_cli.matching.finder import Finder, describe
+from coprguard_cli.matching.index import Index
+from coprguard_cli.matching.reference import DamagedReferenceError, Reference, Source
+from coprguard_cli.progress import Progress, silent
+
+SCHEMA = f"""{pictures.SCHEMA}
+CREATE TABLE IF NOT EXISTS reference_pictures (
+    original_sha256 TEXT NOT NULL, source TEXT NOT NULL, crc32 INTEGER NOT NULL,
+    jpeg BLOB NOT NULL, PRIMARY KEY (original_sha256, source));
+CREATE TABLE IF NOT EXISTS reference_features (
+    original_sha256 TEXT PRIMARY KEY, version INTEGER NOT NULL, source TEXT NOT NULL,
+    files_tried TEXT NOT NULL, features BLOB NOT NULL);
+"""
+ROWS_AT_ONCE = 500
+
+
+def add(ledger: Ledger, original_sha256: str, jpeg: bytes, source: Source = "original") -> None:
+    """Store what `reference.make` gave. A picture keeps its first sound reference."""
+    if _stored(ledger, original_sha256, source) is None:
+        found = describe(reference.pixels(jpeg)).tobytes()
+        with ledger.transaction():
+            row = original_sha256, source, zlib.crc32(jpeg), jpeg
+            ledger.query("INSERT OR REPLACE INTO reference_pictures VALUES (?,?,?,?)", *row)
+            _store_features(ledger, original_sha256, source, "", found)
+
+
+def has(ledger: Ledger, original_sha256: str) -> bool:
+    """Whether there is a sound reference that was made from the original."""
+    return _stored(ledger, original_sha256, "original") is not None
+
+
+def get(ledger: Ledger, original_sha256: str) -> Reference | None:
+    """The best sound picture that the ledger has of this original."""
+    for source in get_args(Source):
+        if data := _stored(ledger, original_sha256, source):
+            with suppress(DamagedReferenceError):
+                return Reference(original_sha256, reference.pixels(data), source)
+    return None
+
+
+def finder(ledger: Ledger, progress: Progress = silent) -> Finder:
+    """A finder of every picture in the ledger, which must stay open while it is used."""
+    ledger.ensure(SCHEMA)
+    due = list(_due(ledger))
+    for done, _ in enumerate(workers.in_order(lambda sha: _renew(ledger, sha), due), 1):
+        progress("Indexing your pictures", done, len(due))
+
+    names, counts, found, last = [], [], bytearray(), 0
+    query = (
+        "SELECT rowid, original_sha256, CAST(features AS BLOB) FROM reference_features "
+        "WHERE rowid > ? ORDER BY rowid LIMIT ?"
+    )
+    while rows := ledger.query(query, last, ROWS_AT_ONCE):
+        last = rows[-1][0]
+        for _, name, data in rows:
+            names.append(name)
+            counts.append(len(data) // FEATURE.itemsize)
+            found += data[: counts[-1] * FEATURE.itemsize]
+
+    def load(number: int) -> Reference | None:
+        best = get(ledger, names[number])
+        if best is None:  # damaged, but its files may still be there
+            _renew(ledger, names[number])
+        return best or get(ledger, names[number])
+
+    return Finder(Index(np.frombuffer(found, FEATURE), np.array(counts, int)), load)
+
+
+def _stored(ledger: Ledger, sha256: str, source: Source) -> bytes | None:
+    ledger.ensure(SCHEMA)
+    if source == "thumbnail":  # a PNG, which has checksums of its own
+        query = "SELECT CAST(thumbnail AS BLOB) FROM thumbnails WHERE original_sha256 = ?"
+        return next((data for (data,) in ledger.query(query, sha256)), None)
+    query = (
+        "SELECT crc32, CAST(jpeg AS BLOB) FROM reference_pictures "
+        "WHERE original_sha256 = ? AND source = ?"
+    )
+    rows = ledger.query(query, sha256, source)
+    return next((data for crc32, data in rows if data and zlib.crc32(data) == crc32), None)
+
+
+def _due(ledger: Ledger) -> Iterator[str]:
+    """The pictures that have no current features, or whose reference may now be bettered."""
+    query = """
+        SELECT original_sha256, version, files_tried, f.source != 'original' AND EXISTS (
+            SELECT 1 FROM reference_pictures r
+            WHERE r.original_sha256 = f.original_sha256 AND r.source IN ('original', 'copy')
+            AND r.source NOT IN (f.source))
+        FROM (SELECT original_sha256 FROM pictures
+            UNION SELECT original_sha256 FROM reference_pictures)
+        LEFT JOIN reference_features f USING (original_sha256)
+        WHERE version IS NOT ? OR f.source != 'original'"""
+    version = features.version()
+    for sha256, made_by, tried, has_better in ledger.query(query, version):
+        if made_by != version or has_better or tried != _state(_files(ledger, sha256)):
+            yield sha256
+
+
+def _renew(ledger: Ledger, sha256: str) -> None:
+    """Make a reference from the best file that is still on disk, and features from the best one."""
+    files = _files(ledger, sha256)
+    tried = _state(files)
+    for source, path, expected in files:
+        if has(ledger, sha256) or _stored(ledger, sha256, source):
+            break
+        try:
+            data = read.load(path)
+            if hashlib.sha256(data).hexdigest() != expected:
+                continue
+            with workers.budget.holding(read.workload(data)):
+                jpeg = reference.of_file(data)
+        except batch.FILE_ERRORS:
+            continue
+        row = sha256, source, zlib.crc32(jpeg), jpeg
+        ledger.query("INSERT OR REPLACE INTO reference_pictures VALUES (?,?,?,?)", *row)
+    if best := get(ledger, sha256):
+        _store_features(ledger, sha256, best.source, tried, describe(best.pixels).tobytes())
+    else:
+        _store_features(ledger, sha256, "", tried, b"")
+
+
+def _files(ledger: Ledger, sha256: str) -> list[tuple[Source, Path, str]]:
+    """Where the picture was, and the hash that each file had. Unmarked originals come first."""
+    records = pictures.Pictures(ledger).of_original(sha256)
+    files: list[tuple[Source, Path, str]] = [
+        ("copy" if r.psnr is None else "original", r.original_path, sha256) for r in records
+    ]
+    files += [("copy", r.output_path, r.output_sha256) for r in records]
+    return sorted(dict.fromkeys(files), key=lambda file: file[0] != "original")
+
+
+def _state(files: list[tuple[Source, Path, str]]) -> str:
+    """Sizes and times, so that a file is tried again only when it has changed or come back."""
+    states = []
+    for _, path, _ in files:
+        with suppress(OSError, ValueError):
+            status = path.stat()
+            states.append(f"{status.st_size}:{status.st_mtime_ns}")
+    return " ".join(states)
+
+
+def _store_features(ledger: Ledger, sha256: str, source: str, tried: str, found: bytes) -> None:
+    row = sha256, features.version(), source, tried, found
+    ledger.query("INSERT OR REPLACE INTO reference_features VALUES (?,?,?,?,?)", *row)
