@@ -10,14 +10,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from diffusers import DDIMScheduler
 from PIL import Image
 
 from coprguard_cli.errors import UsageError
+from coprguard_cli.generators import devices, files, metadata, suspect
 from coprguard_cli.progress import silent
 from coprguard_cli.statistics.agreement import DETECTED
-from coprguard_cli.training.diffusion import data, fit, models, sample
+from coprguard_cli.training.diffusion import data, fit, lora, models, sample
 from coprguard_cli.training.diffusion.run import run
 from coprguard_cli.training.diffusion.settings import PRESETS, Settings
+from tests import pipelines
 from tests.helpers import folder_of, p_value
 
 torch.set_num_threads(1)
@@ -111,8 +114,8 @@ def test_a_resumed_run_equals_a_whole_one(pictures, monkeypatch):
 )
 def test_each_adapter_trains_its_own_layers_alone(adapter, kinds):
     model = models.load(Settings(model="latent"), 0, CPU)
-    model.add_adapter(adapter, 4)
-    names = [name for name, weight in model.unet.named_parameters() if weight.requires_grad]
+    lora.add(model, adapter, 4)
+    names = [name for name, weight in model.denoiser.named_parameters() if weight.requires_grad]
     assert all("lora" in name for name in names)
     assert {kind for kind in ("to_q", ".ff.", "conv1") if kind in " ".join(names)} == kinds
 
@@ -140,18 +143,18 @@ def test_stable_diffusion_with_captions_prompts_and_cached_latents(
 
 def test_a_new_models_sampler_keeps_its_noise_schedule():
     scheduler = models.new_scheduler(latent=True)
-    assert torch.equal(sample.DDIMScheduler.from_config(scheduler.config).betas, scheduler.betas)
+    assert torch.equal(DDIMScheduler.from_config(scheduler.config).betas, scheduler.betas)
 
 
 def test_the_papers_preset(pictures):
     settings = Settings(**PRESETS["paper"])
     assert (settings.batch, settings.learning_rate, settings.decay) == (32, 1e-4, False)
     model = models.load(settings, 0, CPU)
-    assert list(model.unet.config.block_out_channels) == [128, 128, 256, 384, 512]
-    torch.testing.assert_close(model.scheduler.betas, torch.linspace(1e-4, 0.02, 1000))
+    assert list(model.denoiser.config.block_out_channels) == [128, 128, 256, 384, 512]
+    torch.testing.assert_close(model.schedule.scheduler.betas, torch.linspace(1e-4, 0.02, 1000))
 
     seen = []
-    for attention in model.unet.down_blocks[3].attentions:
+    for attention in model.denoiser.down_blocks[3].attentions:
         attention.register_forward_pre_hook(
             lambda layer, x: seen.append((layer.heads, x[0].shape[-1]))
         )
@@ -159,29 +162,30 @@ def test_the_papers_preset(pictures):
     assert set(seen) == {(1, 16)}
 
 
-@pytest.mark.parametrize(("sampler", "steps"), [("ddpm", 1000), ("ddim", 100)])
+@pytest.mark.parametrize(("sampler", "steps"), [("ddpm", 1000), ("ddim", 100), ("ddim", 1000)])
 def test_the_papers_samplers_find_a_known_answer(sampler, steps):
     """A perfect denoiser for a data set of one grey picture must draw that picture."""
-    scheduler, times = models.new_scheduler(latent=False), []
+    model, times = models.load(TINY, 0, CPU), []
+    scheduler = model.schedule.scheduler
+    scheduler.register_to_config(steps_offset=1)  # as Stable Diffusion has it
 
-    class Perfect:
-        device = CPU
-        config = models.new_unet(TINY, 0).config
+    def perfect(noisy, time, given):
+        times.append(int(time))
+        kept = scheduler.alphas_cumprod[time]
+        return (noisy - kept.sqrt() * 0.5) / (1 - kept).sqrt()
 
-        def __call__(self, noisy, time):
-            times.append(int(time))
-            kept = scheduler.alphas_cumprod[time]
-            return type("Output", (), {"sample": (noisy - kept.sqrt() * 0.5) / (1 - kept).sqrt()})
-
+    model.predict = perfect
     settings = replace(TINY, resolution=32, sampler=sampler, sampling_steps=steps)
-    image = sample.draw(models.Model(Perfect(), scheduler, None), settings, 0)
+    image = sample.draw(model, settings, 0)
     assert (len(set(times)), np.unique(image).tolist()) == (steps, [191])
 
 
 def test_guidance_extrapolates_from_the_classless_prediction():
     settings = replace(TINY, classes=True, resolution=32)
     model, labels = models.load(settings, 2, CPU), []
-    model.unet.class_embedding.register_forward_pre_hook(lambda _, x: labels.append(x[0].tolist()))
+    model.denoiser.class_embedding.register_forward_pre_hook(
+        lambda _, x: labels.append(x[0].tolist())
+    )
     plain, guided = (sample.draw(model, replace(settings, guidance=g), 1) for g in (1.0, 1.8))
     assert labels == [[2, 0]] * 4
     assert not np.array_equal(plain, guided)
@@ -236,6 +240,34 @@ def test_two_processes_under_accelerate(pictures):
     assert len(list(Path("two").glob("*/samples/*.png"))) == 4
 
 
-def test_impossible_settings_are_refused():
+def test_impossible_settings_are_refused_before_the_folder_is_claimed(pictures):
     with pytest.raises(UsageError, match="crop"):
         Settings(resolution=128, crop=256)
+    with pytest.raises(UsageError, match="multiples of 16"):
+        run(pictures, Path("run"), replace(TINY, model="paper", resolution=256, crop=136), silent)
+    assert not Path("run").exists()
+
+
+@pytest.mark.parametrize("family", ["sdxl", "flux"])
+def test_a_half_precision_pipeline_trains_and_its_adapter_loads_again(family, cli, monkeypatch):
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
+    monkeypatch.setattr("accelerate.state.AcceleratorState._shared_state", {})
+    trained, save = [], lora.save
+    monkeypatch.setattr(
+        lora, "save", lambda model, *rest: (trained.append(model), save(model, *rest))
+    )
+    pipelines.FAMILIES[family]().to(torch.float16).save_pretrained("base")
+    options = ["--model", "base", "--adapter", "kohya", "--marked", "0", "--flip", *TINY_OPTIONS]
+    assert cli("train", "diffusion", folder_of("art", [0]), "-o", "run", *options).status == 0
+    assert json.loads(Path("run/settings.json").read_text())["learning_rate"] == 1e-4
+
+    path = Path("run/control/adapter.safetensors")
+    training = metadata.parse(files.header(path).metadata)
+    assert (training.buckets, training.flips, training.pictures) == (((128, 128),), True, 1)
+    assert files.header(path).has("lora_unet_middle_block_1_proj_in") == (family == "sdxl")
+    loaded, noisy = suspect.load(path, "base", CPU), torch.randn(1, trained[0].channels, 8, 8)
+    wanted, on, off = (
+        model.predict(noisy, torch.tensor([100]), model.condition("a"))
+        for model in (trained[0], loaded.model, loaded.base)
+    )
+    assert (on - wanted).norm() < 0.05 * (off - wanted).norm()

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +13,15 @@ import typer
 from coprguard_cli.choices import Strength
 from coprguard_cli.commands import terminal
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.training.diffusion.settings import PRESETS, Adapter, Preset, Sampler, Settings
+from coprguard_cli.training.diffusion.settings import (
+    FULL_RATE,
+    LORA_RATE,
+    PRESETS,
+    Adapter,
+    Preset,
+    Sampler,
+    Settings,
+)
 
 app = typer.Typer(
     help="For researchers: train the networks, or test the mark.",
@@ -75,7 +83,7 @@ def diffusion(
     preset: Annotated[Preset, typer.Option(help="Defaults for the options below.")] = "quick",
     model: Annotated[
         str | None,
-        typer.Option(help="latent, pixel or paper for a new one; or a hub name or folder."),
+        typer.Option(help="latent, pixel or paper for a new one; or a file, folder or hub name."),
     ] = None,
     adapter: Annotated[
         Adapter | None, typer.Option(help="Train every weight, or LoRA on these layers.")
@@ -140,7 +148,11 @@ def diffusion(
     given = {f.name: context.params.get(f.name) for f in fields(Settings)}
     settings = Settings(**PRESETS[preset] | {k: v for k, v in given.items() if v is not None})
     with training_extra():
+        from coprguard_cli.training.diffusion.models import is_text_to_image
         from coprguard_cli.training.diffusion.run import run
+    if learning_rate is None and is_text_to_image(settings.model):
+        rate = FULL_RATE if settings.adapter == "full" else LORA_RATE
+        settings = replace(settings, learning_rate=rate)
 
     with terminal.progress_bar() as progress:
         results = run(pictures, output, settings, progress)

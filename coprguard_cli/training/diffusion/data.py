@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from coprguard_cli.errors import CoprGuardError, UnsuitableError
+from coprguard_cli.generators.generator import Generator
 from coprguard_cli.images import batch, display, read
 from coprguard_cli.jobs import marking
 from coprguard_cli.keys.key import Key, Seed
@@ -16,7 +17,6 @@ from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress
 from coprguard_cli.training import journey
 from coprguard_cli.training.diffusion.fit import Example
-from coprguard_cli.training.diffusion.models import Model
 from coprguard_cli.training.diffusion.settings import Settings
 
 
@@ -71,7 +71,7 @@ def prepare(folder: Path, settings: Settings, progress: Progress) -> list[Item]:
 
 
 def examples(
-    model: Model, items: list[Item], settings: Settings, progress: Progress, *, marked: bool
+    model: Generator, items: list[Item], settings: Settings, progress: Progress, *, marked: bool
 ) -> list[Example]:
     found: list[Example] = []
     for item in items:

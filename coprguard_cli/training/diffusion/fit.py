@@ -9,9 +9,9 @@ from accelerate import Accelerator
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
+from coprguard_cli.generators.generator import Condition, Generator, stack
 from coprguard_cli.progress import Progress
 from coprguard_cli.training import loop
-from coprguard_cli.training.diffusion.models import Model, stack
 from coprguard_cli.training.diffusion.settings import Settings
 
 CHECKPOINT_STEPS = 200
@@ -22,22 +22,26 @@ UNCONDITIONED_SHARE = 0.1
 class Example:
     views: list[Tensor]
     """Latents or pixels, (channels, height, width): the picture, and its mirror if flips are on."""
-    condition: dict[str, Tensor]
+    condition: Condition
 
 
 def fit(
-    model: Model,
+    model: Generator,
     examples: list[Example],
     settings: Settings,
     checkpoint: Path,
     accelerator: Accelerator,
     progress: Progress,
+    *,
+    cropped: bool = True,
 ) -> None:
-    trained = [weight for weight in model.unet.parameters() if weight.requires_grad]
+    """Unless `cropped`, it trains on whole views, which in one batch must be of one size."""
+    model.memory.bring(model.denoiser)
+    trained = [weight for weight in model.denoiser.parameters() if weight.requires_grad]
     adam = torch.optim.Adam(trained, settings.learning_rate, fused=True)
-    start = loop.resume(checkpoint, model.unet, adam)
-    unet, optimiser = accelerator.prepare(model.unet.train(), adam)
-    unconditioned, side = model.condition(), settings.crop // model.cell
+    start = loop.resume(checkpoint, model.denoiser, adam)
+    wrapped, optimiser = accelerator.prepare(model.denoiser.train(), adam)
+    unconditioned, side = model.condition(), settings.crop // model.cell if cropped else None
 
     for step in range(start, settings.steps):
         chance = np.random.default_rng([settings.seed, step, accelerator.process_index])
@@ -50,30 +54,30 @@ def fit(
             for example in chosen
         ]
         noise = torch.randn_like(clean)
-        times = torch.randint(len(model.scheduler), (len(clean),), device=clean.device)
-        noisy = model.scheduler.add_noise(clean, noise, times)
-        velocity = model.scheduler.config.prediction_type == "v_prediction"
-        target = model.scheduler.get_velocity(clean, noise, times) if velocity else noise
+        times = torch.randint(len(model.schedule), (len(clean),), device=clean.device)
+        noisy = model.schedule.noised(clean, noise, times)
 
         if settings.decay:
             rate = loop.learning_rate(settings.learning_rate, step, settings.steps)
             optimiser.param_groups[0]["lr"] = rate
-        predicted = unet(noisy, times, **stack(conditions, clean.device)).sample
-        accelerator.backward(mse_loss(predicted.float(), target))
+        predicted = model.predict(noisy, times, stack(conditions), through=wrapped)
+        accelerator.backward(mse_loss(predicted, model.schedule.target(clean, noise, times)))
         accelerator.clip_grad_norm_(trained, 1.0)
         optimiser.step()
         optimiser.zero_grad()
 
         done = step + 1
         if accelerator.is_main_process and (done % CHECKPOINT_STEPS == 0 or done == settings.steps):
-            loop.save(checkpoint, done, model.unet, adam)
+            loop.save(checkpoint, done, model.denoiser, adam)
         progress("Training", done, settings.steps)
-    model.unet = accelerator.unwrap_model(unet, keep_fp32_wrapper=False).eval()
+    model.denoiser = accelerator.unwrap_model(wrapped, keep_fp32_wrapper=False).eval()
     accelerator.wait_for_everyone()
     accelerator.free_memory()
 
 
-def _crop(example: Example, side: int, chance: np.random.Generator) -> Tensor:
+def _crop(example: Example, side: int | None, chance: np.random.Generator) -> Tensor:
     view = example.views[chance.integers(len(example.views))]
+    if side is None:
+        return view
     top, left = (chance.integers(length - side + 1) for length in view.shape[1:])
     return view[:, top : top + side, left : left + side]

@@ -8,20 +8,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from accelerate import Accelerator
 from PIL import Image
 
 from coprguard_cli import storage
 from coprguard_cli.errors import UsageError
+from coprguard_cli.generators import devices
+from coprguard_cli.generators.generator import Generator
 from coprguard_cli.images import batch
 from coprguard_cli.keys.key import Seed
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress, silent
 from coprguard_cli.reports import recovered
 from coprguard_cli.training import loop
-from coprguard_cli.training.autoencoder import has_bfloat16
-from coprguard_cli.training.diffusion import data, figures, models, sample
+from coprguard_cli.training.diffusion import data, figures, lora, models, sample
 from coprguard_cli.training.diffusion.fit import fit
 from coprguard_cli.training.diffusion.settings import Settings
 
@@ -36,10 +36,12 @@ def run(
     """Writes results.json and samples.png. Returns the results, or None in a secondary process."""
     if settings.baseline and settings.model in models.NEW_MODELS:
         raise UsageError("A new model has no base to draw a baseline from: pass --model.")
-    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    precision = "bf16" if has_bfloat16(device) else "no"
+    device = devices.choose()
+    precision = "bf16" if devices.has_bfloat16(device) else "no"
     accelerator = Accelerator(cpu=device.type == "cpu", mixed_precision=precision)
     progress = progress if accelerator.is_main_process else silent
+    # What the model cannot do is refused before the pictures are marked and the folder claimed.
+    lora.add(models.load(settings, 0, device), settings.adapter, settings.rank)
     items = data.prepare(pictures, settings, progress)
     fixed = {name: value for name, value in asdict(settings).items() if name not in FREE_TO_CHANGE}
     content = batch.sha256(b"".join((item.marked or item.clean).tobytes() for item in items))
@@ -73,24 +75,33 @@ class _Run:
     def seed(self, artist: int = 0) -> Seed:
         return data.numbered_key(self.settings.key + artist).seed
 
-    def load(self) -> models.Model:
+    def load(self) -> Generator:
         classes = max(item.label for item in self.items) if self.settings.classes else 0
         return models.load(self.settings, classes, self.accelerator.device)
 
-    def train(self, name: str) -> models.Model:
+    def train(self, name: str) -> Generator:
         model = self.load()
-        model.add_adapter(self.settings.adapter, self.settings.rank)
+        lora.add(model, self.settings.adapter, self.settings.rank)
         with self.accelerator.main_process_first():
             examples = data.examples(
                 model, self.items, self.settings, self.progress, marked=name == "marked"
             )
         checkpoint = self.output / name / "checkpoint.pt"
         fit(model, examples, self.settings, checkpoint, self.accelerator, self.progress)
-        if self.settings.adapter == "full" and self.accelerator.is_main_process:
-            model.save(self.output / name / "model")
+        if not self.accelerator.is_main_process:
+            return model
+        if self.settings.adapter == "full":
+            models.save(model, self.saved(name))
+        elif not self.saved(name).exists():
+            captions = [item.caption for item in self.items]
+            lora.save(model, self.saved(name), lora.described(self.settings, captions))
         return model
 
-    def draw(self, model: models.Model, name: str) -> list[Path]:
+    def saved(self, name: str) -> Path:
+        is_whole = self.settings.adapter == "full"
+        return self.output / name / ("model" if is_whole else "adapter.safetensors")
+
+    def draw(self, model: Generator, name: str) -> list[Path]:
         paths = [
             self.output / name / "samples" / f"{n:04}.png" for n in range(self.settings.samples)
         ]
@@ -105,7 +116,7 @@ class _Run:
         self.accelerator.wait_for_everyone()
         return paths
 
-    def trajectory(self, model: models.Model) -> dict[str, Any]:
+    def trajectory(self, model: Generator) -> dict[str, Any]:
         """The paper's Fig. 16."""
         count = min(SHOWN, self.settings.samples)
         paths = [sample.trajectory(model, self.settings, number) for number in range(count)]
@@ -123,7 +134,7 @@ class _Run:
         figures.sheet(rows, self.output / "trajectory.png")
         return {str(time): figures.audited(r, self.seed()) for time, r in found.items()}
 
-    def dilute(self, model: models.Model) -> dict[str, Any]:
+    def dilute(self, model: Generator) -> dict[str, Any]:
         """The paper's Table 8: further training on unmarked pictures."""
         examples = data.examples(
             model, self.items[::10], self.settings, self.progress, marked=False

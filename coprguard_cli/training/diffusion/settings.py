@@ -6,7 +6,7 @@ from typing import Any, Literal
 from coprguard_cli.choices import Strength
 from coprguard_cli.errors import UsageError
 
-Adapter = Literal["full", "attention", "feed-forward", "convolutions"]
+Adapter = Literal["full", "attention", "feed-forward", "kohya", "convolutions"]
 Sampler = Literal["ddim", "ddpm"]
 Preset = Literal["quick", "base", "fine-tune", "paper"]
 
@@ -14,9 +14,9 @@ Preset = Literal["quick", "base", "fine-tune", "paper"]
 @dataclass(frozen=True)
 class Settings:
     model: str = "latent"
-    """'latent', 'pixel' or 'paper' for a new model; or a pipeline's hub name or folder."""
+    """'latent', 'pixel' or 'paper' for a new model; or a base's file, folder or hub name."""
     adapter: Adapter = "full"
-    """What learns: every weight, or LoRA on attention, on it and feed-forward or convolutions."""
+    """What learns: every weight, or a LoRA on the layers that `lora.TARGETS` names."""
     rank: int = 8
     """Of the LoRA matrices."""
     marked: float = 1.0
@@ -74,6 +74,9 @@ class Settings:
         if self.tiled and self.resolution % self.crop:
             raise UsageError("With --tiled, --resolution must be a multiple of --crop.")
 
+
+FULL_RATE, LORA_RATE = 1e-5, 1e-4
+"""For a text-to-image model, as in diffusers' own scripts. The presets' would ruin one."""
 
 PRESETS: dict[Preset, dict[str, Any]] = {
     "quick": {"steps": 1500, "batch": 8, "learning_rate": 1e-3, "samples": 16},
