@@ -1,17 +1,18 @@
-"""Gets a timestamp over the keys and the protected pictures."""
+"""Gets a timestamp over the keys and the protected pictures, and checks those in a report."""
 
 import os
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from coprguard_cli.errors import CoprGuardError
 from coprguard_cli.keys import keyring
 from coprguard_cli.ledger import stamps
 from coprguard_cli.ledger.database import Ledger
-from coprguard_cli.stamps import authority
-from coprguard_cli.stamps.stamp import Contents, Stamp, statement
+from coprguard_cli.stamps import authority, proofs
+from coprguard_cli.stamps.stamp import Contents, Stamp, StampedPicture, statement
 
 DEFAULT_AUTHORITY = "http://timestamp.identrust.com"
 """Free, and under a root in Mozilla's list. Plain HTTP is usual, as the reply is signed."""
@@ -64,3 +65,41 @@ def stamp(
     return replace(
         plan, status="stamped", sent=token.digest.hex(), time=token.time, authority=token.authority
     )
+
+
+def check(record: dict[str, Any], trust: Path | None = None) -> proofs.StampCheck:
+    """What a signed record's timestamps prove, found offline. Raises if the record belies them."""
+    try:
+        keys, pictures = relied_on(record)
+        found = proofs.check(record.get("stamps", []), keys, pictures, trust)
+        understated = found.keys > record["keys_tried"]
+    except (KeyError, TypeError, AttributeError) as error:
+        raise CoprGuardError("The report is signed, but its timestamps are malformed.") from error
+    if understated:
+        raise CoprGuardError(
+            f"The report's timestamp counts {found.keys} keys, but its p-value pays for "
+            f"{record['keys_tried']}. That flatters it."
+        )
+    return found
+
+
+def relied_on(record: dict[str, Any]) -> tuple[set[str], set[StampedPicture]]:
+    """The keys and pictures that a signed record uses.
+
+    They are taken from its findings, so that stamped pictures cannot stand in for others.
+    """
+    keys = {record["key"], *record.get("keys", ())}
+    fields = StampedPicture._fields
+    pictures = {
+        StampedPicture(*(work[name] for name in fields)) for work in record.get("works", ())
+    }
+    listed = {(picture.key, picture.original_sha256) for picture in pictures}
+    unlisted = (pair for pair in pictures_used(record) if pair not in listed)
+    return keys, pictures | {StampedPicture(key, 0, original, "") for key, original in unlisted}
+
+
+def pictures_used(record: dict[str, Any]) -> list[tuple[str, str]]:
+    """The key and the original's hash of each picture whose signs a record's findings rest on."""
+    rows = record.get("files", ())
+    found = [(row["key"], original) for row in rows for original in row.get("proven", ())]
+    return found + [(record["key"], row["sha256"]) for row in record.get("pictures", ())]

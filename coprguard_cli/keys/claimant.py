@@ -13,7 +13,7 @@ class Claimant:
     """An empty field was not given."""
 
     name: str = ""
-    """Shown in reports, on comparison images and in notices. It may be a pen name."""
+    """Shown in reports and notices. It may be a pen name."""
     email: str = ""
     """Shown in reports and notices."""
     website: str = ""

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+from contextlib import suppress
 
-from coprguard_cli.ledger.database import Ledger
+from coprguard_cli.keys import keyring
+from coprguard_cli.ledger.database import Ledger, LedgerError
 from coprguard_cli.ledger.pictures import Pictures, Protection
 from coprguard_cli.stamps.stamp import Contents, Stamp, StampedPicture
 
@@ -50,6 +52,17 @@ def unstamped(ledger: Ledger) -> list[StampedPicture]:
     covered = {picture for stamp in stored(ledger) for picture in stamp.contents.pictures}
     protected = dict.fromkeys(map(as_stamped, Pictures(ledger).all()))
     return [picture for picture in protected if picture not in covered]
+
+
+def keys_ever() -> int:
+    """How many keys an audit pays for: the stored ones, and any other that was once stamped.
+
+    `verify` refuses a report that pays for fewer keys than its timestamp counts.
+    """
+    keys = {key.fingerprint for key in keyring.stored()}
+    with suppress(LedgerError), Ledger(create=False) as ledger:  # then no report has a timestamp
+        keys.update(key for stamp in stored(ledger) for key in stamp.contents.keys)
+    return len(keys)
 
 
 def _checksum(row: list[str | bytes]) -> str:
