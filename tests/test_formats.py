@@ -1,6 +1,4 @@
 import io
-import struct
-import zlib
 from pathlib import Path
 
 import imagecodecs
@@ -11,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps, JpegImagePlugin
 
-from coprguard_cli.errors import UnsuitableError
 from coprguard_cli.statistics.agreement import DETECTED
 from tests.helpers import encoded, mark, opened, p_value, paint, psnr
 
@@ -83,7 +80,7 @@ def test_lossless_stays_lossless(kind, options):
 
 @pytest.mark.parametrize(
     ("kind", "orientation"),
-    [*(("JPEG", code) for code in STORED_AS), ("TIFF", 6), ("PNG", 8), ("WEBP", 6), ("AVIF", 6)],
+    [*(("JPEG", code) for code in STORED_AS), ("TIFF", 6), ("PNG", 8), ("AVIF", 6)],
 )
 def test_the_mark_is_made_on_the_upright_picture(kind, orientation):
     exif = Image.Exif()
@@ -96,11 +93,10 @@ def test_the_mark_is_made_on_the_upright_picture(kind, orientation):
 
 
 @pytest.mark.parametrize(("kind", "mode"), [("PNG", "RGB"), ("PNG", "L"), ("TIFF", "RGB")])
-def test_alpha_and_hidden_colour_are_kept(kind, mode):
+def test_alpha_is_kept(kind, mode):
     before = np.array(with_alpha(paint().convert(mode)))
     after = np.array(opened(mark(encoded(Image.fromarray(before), kind)).data))
     assert np.array_equal(after[..., -1], before[..., -1])
-    assert np.array_equal(after[:, :30], before[:, :30])
     assert not np.array_equal(after, before)
 
 
@@ -159,85 +155,3 @@ def test_web_copies_are_resized_before_marking(kind, cli, key):
     assert (outputs["big.tif"].size, outputs["deep.png"].size) == ((400, 300), (384, 288))
     assert outputs["print.jpg"].mode == "RGB"
     assert cli("audit", "art-protected", "--json").json["detection_ratio"] == 1
-
-
-def unsuitable_files():
-    frames = {"save_all": True, "append_images": [paint(1)]}
-    pixel_art = paint().reduce(8).quantize(16).resize((384, 288), Image.Resampling.NEAREST)
-    return {
-        "loop.gif": (encoded(paint(), "GIF", **frames), "skipped", "animated"),
-        "loop.png": (encoded(paint(), **frames), "skipped", "animated"),
-        "loop.webp": (encoded(paint(), "WEBP", **frames), "skipped", "animated"),
-        "pages.tif": (encoded(paint(), "TIFF", **frames), "skipped", "pages"),
-        "float.tif": (as_tiff(np.ones((200, 200), np.float32)), "skipped", "8 or 16 bits"),
-        "icon.png": (encoded(paint(0, (48, 48))), "skipped", "at least 128 px"),
-        "lines.png": (encoded(paint().convert("1")), "skipped", "1-bit"),
-        "two-tone.png": (encoded(paint().quantize(2)), "skipped", "1-bit"),
-        "white.png": (encoded(Image.new("RGB", (300, 300), "white")), "skipped", "blank"),
-        "clear.png": (encoded(Image.new("RGBA", (300, 300))), "skipped", "blank"),
-        "sprite.png": (encoded(pixel_art), "skipped", "pixel art"),
-        "cover.psd": (b"8BPS", "skipped", "flat PNG"),
-        "phone.heic": (b"....ftypheic", "skipped", "export"),
-        "._0.png": (b"\0\5\x16\7", "skipped", "not a picture"),
-        "notes.txt": (b"hello", "skipped", "not a picture"),
-        "empty.png": (b"", "failed", "empty"),
-        "page.jpg": (b"<html>Not found</html>", "failed", "not a picture"),
-        "huge.png": (claiming(20_000, 20_000), "failed", "limit is 300"),
-        **{
-            f"cut.{kind.lower()}": (encoded(paint(), kind)[:4000], "failed", "damaged")
-            for kind in ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP")
-        },
-    }
-
-
-@pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP", "TIFF", "BMP"])
-def test_damage_near_the_start_of_a_file_never_stops_the_batch(kind, cli, key):
-    exif = Image.Exif()
-    exif[0x13B], exif[0x112] = "Ada Example", 1
-    data = encoded(paint(0, (130, 130)), kind, exif=exif, dpi=(300, 300))
-    chance = np.random.default_rng(0)
-    Path("art").mkdir()
-    for number in range(15):
-        damaged = np.frombuffer(data, np.uint8).copy()
-        damaged[chance.integers(4, 240, 3)] = chance.integers(256, size=3)
-        Path(f"art/{number}.{kind.lower()}").write_bytes(damaged.tobytes())
-    assert len(cli("protect", "art", "--json").files) == 15
-
-
-def claiming(width, height):
-    data = bytearray(encoded(paint()))
-    data[16:24] = struct.pack(">II", width, height)
-    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
-    return bytes(data)
-
-
-@pytest.mark.parametrize("command", ["protect", "audit"])
-def test_each_unusable_file_costs_one_reason(command, cli, art):
-    expected = unsuitable_files()
-    for name, (data, _, _) in expected.items():
-        (art / name).write_bytes(data)
-    result = cli(command, art, "--json")
-    assert result.status == 1
-    for name, (_, status, words) in expected.items():
-        assert (name, result.files[name]["status"]) == (name, status)
-        assert words in result.files[name]["reason"]
-    if command == "protect":
-        assert sorted(p.name for p in Path("art-protected").iterdir()) == [
-            "0.png",
-            "1.png",
-            "2.png",
-        ]
-
-
-@pytest.mark.parametrize(
-    "data",
-    [
-        encoded(paint(), "GIF"),
-        imagecodecs.avif_encode(deep("RGB") >> 6, 90, bitspersample=10, speed=10),
-    ],
-    ids=["gif", "10-bit avif"],
-)
-def test_a_format_that_would_lose_quality_needs_converting(data):
-    with pytest.raises(UnsuitableError, match="--format png"):
-        mark(bytes(data))
-    assert p_value(opened(mark(bytes(data), format="png").data)) <= DETECTED

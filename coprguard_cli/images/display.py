@@ -1,4 +1,4 @@
-"""A picture as it is displayed: upright, in RGB, over white."""
+"""A picture as it is displayed: in 8-bit RGB, over white, at a size of the caller's choice."""
 
 import io
 
@@ -7,30 +7,10 @@ import numpy as np
 from PIL import Image
 
 from coprguard_cli.errors import UnsuitableError
-from coprguard_cli.images.picture import CMYK, GREY, Picture, Pixels
+from coprguard_cli.images.picture import CMYK, GREY, MOST_ELONGATED, Picture, Pixels
 
 VIEW_SIDE = 384
-"""Short side of the view, from which the mark is made and read."""
-# For each EXIF orientation: whether to transpose, then the step down and the step across.
-TURNS = {
-    2: (False, 1, -1),
-    3: (False, -1, -1),
-    4: (False, -1, 1),
-    5: (True, 1, 1),
-    6: (True, 1, -1),
-    7: (True, -1, -1),
-    8: (True, -1, 1),
-}
-INVERSE = {6: 8, 8: 6}
-
-
-def upright(pixels: Pixels, orientation: int) -> Pixels:
-    transposed, down, across = TURNS.get(orientation, (False, 1, 1))
-    return np.ascontiguousarray((pixels.swapaxes(0, 1) if transposed else pixels)[::down, ::across])
-
-
-def as_stored(pixels: Pixels, orientation: int) -> Pixels:
-    return upright(pixels, INVERSE.get(orientation, orientation))
+"""The short side, in pixels, of the view that marks are read from. Published marks depend on it."""
 
 
 def view(picture: Picture, side: int | None = VIEW_SIDE) -> Pixels:
@@ -40,13 +20,21 @@ def view(picture: Picture, side: int | None = VIEW_SIDE) -> Pixels:
         colour = over_paper(picture)
     colour = to_eight_bits(shrink(colour, side) if side else colour)
     if picture.channels == CMYK:
-        colour = cmyk_to_rgb(colour, picture.metadata.profile)
+        colour = cmyk_to_rgb(colour, picture.space.profile)
     elif picture.channels == GREY:
         colour = cv2.cvtColor(colour, cv2.COLOR_GRAY2RGB)
-    return upright(colour, picture.orientation)
+    return np.ascontiguousarray(colour)
+
+
+def within_ratio(pixels: Pixels) -> Pixels:
+    """The middle of a strip that is longer than any marked picture, which bounds the work on it."""
+    longest = MOST_ELONGATED * min(pixels.shape[:2])
+    top, left = (max(0, side - longest) // 2 for side in pixels.shape[:2])
+    return np.ascontiguousarray(pixels[top : top + longest, left : left + longest])
 
 
 def over_paper(picture: Picture) -> Pixels:
+    """The colour, with white showing through where it is transparent."""
     if picture.alpha is None:
         return picture.colour
     inks = picture.colour if picture.channels == CMYK else ~picture.colour
@@ -86,13 +74,16 @@ def cmyk_to_rgb(inks: Pixels, profile: bytes | None) -> Pixels:
     try:
         source, screen = io.BytesIO(profile or b""), ImageCms.createProfile("sRGB")
         shown = ImageCms.profileToProfile(image, source, screen, outputMode="RGB")
-    except ImageCms.PyCMSError:
+    except (ImageCms.PyCMSError, OSError):
         shown = image.convert("RGB")
     return np.array(shown)
 
 
 def check_content(picture: Picture, seen: Pixels) -> None:
     """Refuse pictures that have no room for a mark. `seen` is the picture's view."""
+    from coprguard_cli.images import convert
+
+    convert.for_copy(picture)  # for callers that have not moved to it: refuses, and wipes in place
     if max(cv2.meanStdDev(seen)[1].ravel()) < 0.5:
         raise UnsuitableError("blank, so there is nothing to mark; leave it out")
     rows = picture.colour[:: len(picture.colour) // 32]
@@ -103,3 +94,10 @@ def check_content(picture: Picture, seen: Pixels) -> None:
             "pixel art, whose exact palette a mark would break; to protect it anyway, "
             "make a smoothed copy with --max-size"
         )
+
+
+def upright(pixels: Pixels, orientation: int) -> Pixels:
+    return pixels
+
+
+as_stored = upright

@@ -1,87 +1,97 @@
 """Encodes a picture like its original: the same quality, and about the same size in bytes."""
 
-import io
-import struct
-from typing import Any
-
-from PIL import Image
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.images import png
-from coprguard_cli.images.picture import CMYK, Picture
-from coprguard_cli.images.read import IPTC_RESOURCE
+from coprguard_cli.images import display
+from coprguard_cli.images.colour import tone
+from coprguard_cli.images.formats import jpeg, png
+from coprguard_cli.images.picture import CMYK, Picture, Pixels, rescaled
 
 NEAR = 1.12
 """A copy this many times its original's size is worth a slower or coarser encoding."""
-WEB_QUALITY = 92
 QUALITIES = {"WEBP": (80, 85, 90, 94, 98), "AVIF": (65, 75, 82, 90, 96)}
 
 
-def encode(picture: Picture, *, finest: bool = False) -> bytes:
-    """With `finest`, WebP and AVIF are written at high quality whatever the size."""
-    try:
-        if picture.format == "TIFF":
-            from coprguard_cli.images import tiff
+def is_lossy(picture: Picture) -> bool:
+    """Whether writing it changes its samples."""
+    return picture.format in ("JPEG", *QUALITIES) and not picture.encoding.get("lossless")
 
-            return tiff.encode(picture)
-        if picture.format in QUALITIES and not picture.encoding.get("lossless"):
-            return _matching_quality(picture, finest)
-        data = _exactly(picture, thorough=not picture.file_size)
-        if picture.file_size and len(data) > NEAR * picture.file_size:
-            data = min(data, _exactly(picture, thorough=True), key=len)
-        return data
+
+def encode(picture: Picture, *, finest: bool = False) -> bytes:
+    """With `finest`, a lossy format is written at high quality whatever the size."""
+    if isinstance(picture.metadata, tuple):
+        picture = replace(picture, credits=picture.metadata[0])
+    try:
+        return _encode(_in_stored_tones(picture), finest)
     except (OSError, ValueError, RuntimeError) as error:
         raise CoprGuardError(f"cannot be saved as {picture.format}: {error}") from error
 
 
-def _exactly(picture: Picture, *, thorough: bool) -> bytes:
-    """Effort changes the size alone, not the pixels."""
-    if picture.format == "PNG":
-        return png.encode(picture, thorough=thorough)
-    if picture.format == "WEBP":
-        return _save(picture, exact=True, method=4 if thorough else 1, quality=50)
-    if picture.format == "JPEG":
-        quality = {} if picture.encoding else {"quality": WEB_QUALITY, "subsampling": 0}
-        return _save(picture, optimize=thorough, extra=_iptc_segment(picture), **quality)
-    return _save(picture)
+def _encode(picture: Picture, finest: bool) -> bytes:
+    """Each rarer format's library is imported when it is needed."""
+    match picture.format:
+        case "PNG":
+            return _smallest(picture, lambda slow: png.encode(picture, thorough=slow))
+        case "JPEG":
+            return _smallest(
+                picture, lambda slow: jpeg.encode(picture, thorough=slow, finest=finest)
+            )
+        case "WEBP":
+            from coprguard_cli.images.formats import webp
+
+            if is_lossy(picture):
+                return _matching_quality(picture, partial(webp.encode, picture), finest)
+            return _smallest(picture, lambda slow: webp.encode(picture, None, thorough=slow))
+        case "AVIF":
+            from coprguard_cli.images.formats import avif
+
+            if is_lossy(picture):
+                return _matching_quality(picture, partial(avif.encode, picture), finest)
+            return avif.encode(picture, None)
+        case "TIFF":
+            from coprguard_cli.images.formats import tiff
+
+            return tiff.encode(picture)
+        case "BMP":
+            from coprguard_cli.images.formats import bmp
+
+            return bmp.encode(picture)
 
 
-def _matching_quality(picture: Picture, finest: bool) -> bytes:
+def _in_stored_tones(picture: Picture) -> Picture:
+    """With samples of 8 bits if the file's have 8, and otherwise of 16."""
+    bits = picture.white.bit_length()
+
+    def at_depth(samples: Pixels) -> Pixels:
+        if picture.depth == 8:
+            return display.to_eight_bits(samples)
+        return samples if samples.itemsize == 2 else rescaled(samples, 8, 16)
+
+    colour = picture.colour
+    if picture.channels != CMYK and (shown := tone.curve(picture.space)) is not None:
+        colour = tone.to_stored(colour if bits == 16 else rescaled(colour, 8, 16), shown)
+    alpha = None if picture.alpha is None else at_depth(picture.alpha)
+    return replace(picture, colour=at_depth(colour), alpha=alpha, bits=picture.depth)
+
+
+def _smallest(picture: Picture, encoded: Callable[[bool], bytes]) -> bytes:
+    """Quickly if that is small enough, else thoroughly. Effort does not change the pixels."""
+    data = encoded(not picture.file_size)
+    if picture.file_size and len(data) > NEAR * picture.file_size:
+        data = min(data, encoded(True), key=len)
+    return data
+
+
+def _matching_quality(picture: Picture, encoded: Callable[[int], bytes], finest: bool) -> bytes:
     """These formats do not record their quality, so take the lowest that is no smaller."""
     *lower, best = QUALITIES[picture.format]
-    options = {"speed": 8, "max_threads": 1} if picture.format == "AVIF" else {"exact": True}
     if not finest and not picture.file_size:
-        return _save(picture, quality=lower[-1], **options)
+        return encoded(lower[-1])
     for quality in [] if finest else lower:
-        data = _save(picture, quality=quality, **options)
+        data = encoded(quality)
         if len(data) * NEAR >= picture.file_size:
             return data
-    return _save(picture, quality=best, **options)
-
-
-def _save(picture: Picture, **options: Any) -> bytes:
-    about = picture.metadata
-    kept = {"icc_profile": about.profile, "dpi": about.dpi, "exif": about.exif}
-    kept |= {"xmp": about.xmp, "comment": about.comment}
-    options |= {name: value for name, value in kept.items() if value}
-    buffer = io.BytesIO()
-    as_image(picture).save(buffer, picture.format, **picture.encoding, **options)
-    return buffer.getvalue()
-
-
-def as_image(picture: Picture) -> Image.Image:
-    """Of an 8-bit picture, as stored."""
-    if picture.channels == CMYK:
-        height, width, _ = picture.colour.shape
-        return Image.frombuffer("CMYK", (width, height), picture.colour, "raw", "CMYK", 0, 1)
-    return Image.fromarray(picture.samples())
-
-
-def _iptc_segment(picture: Picture) -> bytes:
-    """Pillow reads the APP13 segment that holds IPTC credits, but does not write one."""
-    record = picture.metadata.iptc
-    if not record:
-        return b""
-    body = b"Photoshop 3.0\x008BIM" + struct.pack(">HHI", IPTC_RESOURCE, 0, len(record))
-    body += record + bytes(len(record) % 2)
-    return b"\xff\xed" + struct.pack(">H", len(body) + 2) + body
+    return encoded(best)

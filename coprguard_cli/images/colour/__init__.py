@@ -1,0 +1,1 @@
+"""One model of what a picture's samples mean, whichever container stated it."""
