@@ -25,6 +25,7 @@ settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     """Every test has an empty state folder and an empty working folder."""
     monkeypatch.setenv("COPRGUARD_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("COPRGUARD_AUTHORITY", "none")  # no test may reach a public one
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
