@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from benchmarks import pictures, runs
+from coprguard_cli.jobs.audit import read
+from coprguard_cli.jobs.audit.scores import Scorer
 from coprguard_cli.jobs.calibrate import fit
-from coprguard_cli.jobs.survey import survey
 from coprguard_cli.keys import logos
 from coprguard_cli.keys.key import Seed
 from coprguard_cli.mark.versions import CURRENT
@@ -67,12 +68,11 @@ def clean_scores():
     names = ("held-out", "tuning", "pretraining", "clip-art", "frames")
     watermarks = sorted(pictures.folder("held-out").glob("photograph-*"))[:2]
     seeds = [replace(Seed.public("figure 15"), logo=logos.from_file(path)) for path in watermarks]
-    clean = survey([pictures.folder(name) for name in names], seeds, CURRENT.networks(), silent)
+    clean = read.images_in(read.read(map(pictures.folder, names), CURRENT, "cpu", silent))
     figure, rows = Figure(figsize=(7, 2.6), layout="constrained"), []
     axes = figure.subplots()
-    for name, scores in zip(
-        "AB", np.array([image.scores for image in clean.images]).T, strict=True
-    ):
+    for name, seed in zip("AB", seeds, strict=True):
+        scores = np.array([score.value for score in map(Scorer(CURRENT, seed), clean)])
         axes.hist(scores, 50, range=(-0.02, 0.1), alpha=0.6, label=f"watermark {name}")
         figures = scores.mean(), scores.std(), scores.max(), fit(sorted(scores), 0.01)[0]
         rows.append([name, len(scores), *(f"{value:.3f}" for value in figures)])

@@ -1,4 +1,5 @@
 import io
+import shutil
 import subprocess
 import sys
 from functools import cache
@@ -65,10 +66,23 @@ def marked(image, key=None, **recipe):
 
 
 def marked_folder(name, numbers):
-    """Marked pictures that the ledger does not know, which stand for a model's samples."""
+    """Marked pictures that the ledger does not know, as if protected on another computer."""
     Path(name).mkdir(exist_ok=True)
     for number in numbers:
         marked(paint(number, (256, 256))).save(f"{name}/{number}.png", compress_level=1)
+    return Path(name)
+
+
+def trained_key():
+    """The key that the golden samples' model was trained with."""
+    return Key("trained", "2020-01-02T00:00:00+00:00", Seed.public("test key 1"), bytes(32))
+
+
+def samples_in(name, which=slice(None), model="marked"):
+    """Copy real samples of a model that was trained on `marked` or `control` pictures."""
+    Path(name).mkdir(exist_ok=True, parents=True)
+    for path in sorted((ROOT / "tests/golden/samples" / model).iterdir())[which]:
+        shutil.copy(path, Path(name, f"{model}-{path.name}"))
     return Path(name)
 
 

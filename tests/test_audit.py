@@ -1,3 +1,5 @@
+"""The audit's options, and its answer about reposts."""
+
 import shutil
 from pathlib import Path
 
@@ -7,6 +9,7 @@ from PIL import Image, ImageOps
 
 from coprguard_cli.keys import keyring
 from coprguard_cli.ledger import database
+from coprguard_cli.statistics import calibration
 from tests.helpers import fixed_key, folder_of, marked, marked_folder, paint
 
 
@@ -14,25 +17,13 @@ def audit(cli, *arguments):
     return cli("audit", *arguments, "--json").json
 
 
-def subset(name, source, files):
-    Path(name).mkdir()
-    for number, file in enumerate(files):  # renamed and saved again, as a user might
-        Image.open(Path(source, file["path"])).save(f"{name}/pick{number}.jpg", quality=95)
-    return name
-
-
-def test_marked_images_are_detected_in_plain_words(cli, key):
-    result = cli("audit", marked_folder("suspects", range(4)))
-    assert result.status == 0
-    for words in ["Detected.", "p = ", "Flagged: 4 of 4 (100%)", "the default", "base model"]:
-        assert words in result.out
-
-
-def test_clean_images_are_not_and_get_guidance(cli, key):
-    result = audit(cli, folder_of("clean", range(4)))
+def test_clean_images_are_not_detected_and_get_guidance(cli, art):
+    cli("protect", art)
+    result = audit(cli, folder_of("clean", range(10, 14)))
     assert (result["verdict"], result["detection_ratio"]) == ("not_detected", 0)
     assert {"path", "status", "score", "p_value", "flagged"} <= result["files"][0].keys()
     assert "100 or more" in result["next_steps"][0]
+    assert f"first picture on {result['first_protected'][:10]}" in cli("audit", "clean").out
 
 
 def test_the_threshold_flags_but_never_judges(cli, key):
@@ -40,7 +31,7 @@ def test_the_threshold_flags_but_never_judges(cli, key):
     low, usual = audit(cli, "clean", "--threshold", 0.0001), audit(cli, "clean")
     assert low["detection_ratio"] > 0.5 > usual["detection_ratio"]
     assert low["threshold_source"] == "option"
-    assert (low["verdict"], low["p_value"]) == (usual["verdict"], usual["p_value"])
+    assert (low["z"], low["verdict"]) == (usual["z"], usual["verdict"])
 
 
 @pytest.mark.parametrize("value", [[], ["1.5"], ["-1"], ["nan"], ["high"], ["--json"]])
@@ -50,21 +41,13 @@ def test_a_bad_threshold_says_what_to_pass(value, cli, art):
     assert "between 0 and 1" in result.err
 
 
-def test_every_key_is_tried_and_paid_for(cli, key):
-    marked_folder("suspects", [0])
-    alone = audit(cli, "suspects")
-    cli("key", "new", "newer")
-    both = audit(cli, "suspects")
-    assert (both["key"], both["keys_tried"]) == (key.fingerprint, 2)
-    assert both["p_value"] / alone["p_value"] == pytest.approx(2, rel=1e-3)
-
-
-def test_a_baseline_gives_both_z_values(cli, key):
-    result = audit(
-        cli, marked_folder("suspects", range(3)), "--baseline", folder_of("base", range(3))
-    )
-    assert result["verdict"] == "detected"
-    assert result["baseline"]["z_with"] > result["baseline"]["z_without"]
+@pytest.mark.parametrize("content", ["", '{"coprguard": "calibration", "format": 1}'])
+def test_a_damaged_calibration_does_not_stop_an_audit(content, cli, art, key):
+    calibration.path_for(key.fingerprint).parent.mkdir()
+    calibration.path_for(key.fingerprint).write_text(content)
+    result = audit(cli, art)
+    assert result["threshold_source"] == "default"
+    assert "coprguard calibrate" in result["notes"][-1]
 
 
 @pytest.mark.parametrize("direction", [1, -1])
@@ -85,85 +68,97 @@ EDITS = {
     "cropped": lambda image: image.crop((50, 10, 357, 240)),
     "square": lambda image: image.crop((70, 0, 358, 288)).resize((512, 512)),
     "darker": lambda image: image.point(lambda level: level * 0.8),
+    "bordered": lambda image: ImageOps.expand(image, (12, 60, 12, 12), "black"),
+    "turned": lambda image: image.rotate(6, Image.Resampling.BICUBIC, expand=True),
 }
 
 
-def test_reposts_are_copies_not_training(cli, art):
+def test_edited_reposts_are_found_with_their_mark_and_say_nothing_of_training(cli, art):
     cli("protect", art)
     Path("found").mkdir()
     for name, edit in EDITS.items():
         edit(Image.open("art-protected/1.png")).save(f"found/{name}.jpg", quality=80)
     result = audit(cli, "found")
-    assert {file["copy_of"] for file in result["files"]} == {"1.png"}
-    assert result["verdict"] == "detected"
+    assert {(file["copy_of"], file["marked"]) for file in result["files"]} == {("1.png", True)}
+    assert (result["verdict"], result["subject"], result["training"]) == (
+        "detected",
+        "copies",
+        None,
+    )
     words = cli("audit", "found").out
-    assert "copies of your pictures" in words
-    assert "trained" not in words
-    assert "learned" not in words
+    assert "reposts of your pictures" in words
+    assert "learn" not in words
 
 
-def test_a_slice_of_a_strip_is_a_copy(cli, key):
+def test_an_unmarked_original_is_a_repost_without_the_mark(cli, art):
+    cli("protect", art)
+    result = audit(cli, art)
+    assert (result["copies"]["images"], result["verdict"]) == (3, "not_detected")
+
+
+def test_a_slice_of_a_strip_is_a_repost(cli, key):
     Image.fromarray(np.vstack([paint(n, (300, 300)) for n in range(9)])).save("strip.png")
     cli("protect", "strip.png")
     Image.open("protected/strip.png").crop((0, 1010, 300, 1490)).save("slice.jpg")
     assert audit(cli, "slice.jpg")["files"][0]["copy_of"] == "strip.png"
 
 
-def test_copies_cannot_convict_the_other_images(cli, art):
+@pytest.mark.parametrize("has_ledger", [True, False])
+def test_neither_answer_depends_on_the_others_files(has_ledger, cli, art):
     cli("protect", art)
-    shutil.copytree("art-protected", folder_of("mixed", range(10, 16)), dirs_exist_ok=True)
-    result = audit(cli, "mixed")
-    assert (result["verdict"], result["copies"]["images"]) == ("not_detected", 3)
-    assert result["copies"]["p_value"] <= 1e-6
+    if not has_ledger:
+        database.path().unlink()
+    reposts, others = audit(cli, "art-protected"), audit(cli, folder_of("others", range(10, 13)))
+    both = audit(cli, "art-protected", "others")
+    assert both["training"] == others["training"]
+    assert both["verdict"] == "not_detected"
+    for result in (reposts, both):
+        assert (result["copies"]["verdict"], result["copies"]["marked"]) == ("detected", 3)
 
 
-def test_nor_can_reposts_of_pictures_that_were_protected_on_another_computer(cli, key):
-    marked_folder(folder_of("mixed", range(10, 14)), range(3))
-    ImageOps.mirror(Image.open("mixed/0.png")).resize((200, 200)).save("mixed/small.jpg")
-    result = audit(cli, "mixed", "--report", "report.html")
-    assert (result["verdict"], result["copies"]["images"]) == ("not_detected", 4)
-    cli("key", "export", "seed.json", "--seed-only")
-    assert cli("verify", "report.html", "mixed", "--seed", "seed.json").status == 0
-
-
-def test_a_picked_set_gets_no_verdict_but_honest_sets_do(cli, key):
-    first = audit(cli, folder_of("all", range(30)))
-    ranked = sorted(first["files"], key=lambda file: -file["score"])
-    for _ in range(2):
-        picked = audit(cli, "best" if Path("best").exists() else subset("best", "all", ranked[:8]))
-        assert (picked["verdict"], picked["p_value"]) == ("withheld", None)
-        assert "best-scoring" in picked["reason"]
-    assert audit(cli, folder_of("best", range(40, 50)))["verdict"] == "withheld"
-    assert audit(cli, "all")["verdict"] == "not_detected"
-    assert audit(cli, subset("even", "all", ranked[1::2]))["verdict"] == "not_detected"
-    assert audit(cli, folder_of("all", range(30, 36)))["verdict"] == "not_detected"
-
-
-def test_a_picked_baseline_gets_no_verdict(cli, key):
-    ranked = sorted(audit(cli, folder_of("all", range(30)))["files"], key=lambda f: f["score"])
-    worst = subset("worst", "all", ranked[:8])
-    result = audit(cli, folder_of("new", range(40, 44)), "--baseline", worst)
-    assert "worst-scoring" in result["reason"]
-
-
-def test_the_ledger_records_protections_and_audits(cli, art, key):
+def test_each_repost_is_read_with_its_own_key(cli, art, key):
     cli("protect", art)
-    cli("audit", "art-protected")
-    book = database.Ledger()
-    assert {(r.fingerprint, r.mark_version) for r in book.protections()} == {(key.fingerprint, 1)}
-    assert [past.verdict for past in book.audits(key.fingerprint)] == ["detected"]
-    book.close()
+    cli("key", "new", "newer")
+    cli("protect", folder_of("later", [7]))
+    files = cli("audit", "art-protected", "later-protected", folder_of("x", [9]), "--json").files
+    assert [files[name]["marked"] for name in ("0.png", "7.png", "9.png")] == [True, True, False]
+    assert files["0.png"]["key"] == key.fingerprint != files["7.png"]["key"]
+
+
+def test_reposts_pay_for_every_image_and_key_that_was_tried(cli, key):
+    first = audit(cli, marked_folder("found", [0]))["copies"]
+    audit(cli, folder_of("others", range(10, 13)))
+    cli("key", "new", "newer")
+    later = audit(cli, "found", "--key", "default")["copies"]
+    assert (first["tried"], later["tried"]) == (1, 8)
+    assert later["p_value"] / first["p_value"] == pytest.approx(8)
+
+
+def test_a_generated_image_that_reproduces_a_picture_shows_training(cli, art):
+    cli("protect", art)
+    shutil.copy("art-protected/1.png", folder_of("drawn", range(10, 13)))
+    assert audit(cli, "drawn")["verdict"] == "not_detected"
+    result = audit(cli, "drawn", "--generated")
+    assert (result["verdict"], result["training"]["from_memory"]) == ("detected", True)
+    assert "from memory" in cli("audit", "drawn", "--generated").out
 
 
 @pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"junk" * 999)])
 def test_losing_the_ledger_never_stops_an_audit(lose, cli, art):
     cli("protect", art)
     lose(database.path())
-    result = audit(cli, "art-protected")
-    assert result["verdict"] == "detected"
+    result = audit(cli, "art-protected", folder_of("others", [10]))
+    assert (result["verdict"], result["copies"]["verdict"]) == ("not_detected", "detected")
     assert "unnoticed" in result["notes"][0]
 
 
 def test_another_artists_marks_find_nothing(cli):
     keyring.add(fixed_key("other"))
     assert audit(cli, marked_folder("theirs", range(6)))["verdict"] == "not_detected"
+
+
+def test_the_table_names_no_unrelated_file(cli, art):
+    (art / "tax return.pdf").write_bytes(b"%PDF-1.4")
+    cli("audit", art, "--csv", "rows.csv")
+    assert "0.png" in Path("rows.csv").read_text("utf-8")
+    assert "tax" not in Path("rows.csv").read_text("utf-8")

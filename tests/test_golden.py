@@ -2,15 +2,18 @@
 
 import json
 import shutil
-from contextlib import closing
 
 import pytest
 from PIL import Image
 
-from coprguard_cli.jobs.audit import audit
-from coprguard_cli.keys import sealing
+from coprguard_cli.jobs.audit import read
+from coprguard_cli.keys import keyring, sealing
+from coprguard_cli.ledger.audits import AuditedImage, Audits
 from coprguard_cli.ledger.database import Ledger
-from coprguard_cli.mark.versions import CURRENT
+from coprguard_cli.ledger.pictures import Pictures
+from coprguard_cli.mark.v1 import V1
+from coprguard_cli.progress import silent
+from coprguard_cli.statistics import training
 from tests.helpers import ROOT
 
 GOLDEN = ROOT / "tests/golden"
@@ -31,22 +34,34 @@ def test_published_marks_are_found_with_the_same_scores(cli, stored):
 
 
 def test_the_extractor_of_mark_version_1_is_unchanged():
-    assert (
-        CURRENT.networks().card["sha256"]["extractor.onnx"] == RECORD["weights"]["extractor.onnx"]
-    )
+    assert V1.networks().card["sha256"]["extractor.onnx"] == RECORD["weights"]["extractor.onnx"]
 
 
 def test_each_layer_is_found_alone(stored):
-    z = audit(GOLDEN / "marked").weighing.alone.by_search
+    images = read.images_in(read.read(GOLDEN / "marked", V1, "cpu", silent))
+    signs = V1.signs(keyring.select(None)[0].seed)
+    z = training.judge_set(V1, [image.reading for image in images], signs).by_search
     assert min(z["signature"], z["picture"]) > 7
 
 
 def test_the_ledger_opens_and_knows_its_pictures(cli, stored):
-    with closing(Ledger()) as ledger:
-        assert len(ledger.protections()) == 3
-        assert [past.verdict for past in ledger.audits(RECORD["key"])] == ["detected"]
     Image.open(GOLDEN / "marked/colour.jpg").crop((20, 10, 260, 180)).save("repost.png")
     assert cli("audit", "repost.png", "--json").files["repost.png"]["copy_of"] == "colour.jpg"
+    with Ledger() as ledger:
+        assert len(Pictures(ledger).all()) == 3
+
+
+def test_the_ledgers_audits_still_count(stored):
+    first = read.images_in(read.read(GOLDEN / "marked", V1, "cpu", silent))[0]
+    with Ledger() as ledger:
+        counted = Audits(ledger).count_images(
+            [AuditedImage("renamed", "", first.traits, first.reading)]
+        )
+        assert Audits(ledger).count_look("a model") == 2
+        assert ledger.query("SELECT fingerprint, verdict FROM verdicts") == [
+            (RECORD["key"], "detected")
+        ]
+    assert (counted.look, counted.left_out) == (1, 2)
 
 
 def test_the_report_verifies_and_recomputes(cli):

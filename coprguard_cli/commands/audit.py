@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coprguard_cli import storage
-from coprguard_cli.commands import options, terminal
+from coprguard_cli import outputs
+from coprguard_cli.commands import model, options, terminal
 from coprguard_cli.commands.terminal import say
+from coprguard_cli.errors import UsageError
 
 if TYPE_CHECKING:
     from coprguard_cli.jobs.audit import AuditResult
@@ -24,6 +25,10 @@ def audit(
     baseline: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Images from the base model, to subtract.")
     ] = None,
+    generated: Annotated[
+        bool,
+        typer.Option("--generated", help="State that a generator made every image, from text."),
+    ] = False,
     report: Annotated[
         Path | None, typer.Option(metavar="F.html", help="Write a signed report to hand on.")
     ] = None,
@@ -34,29 +39,40 @@ def audit(
     device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
-    """Find out whether images come from a model trained on your pictures.
+    """Find out whether images are reposts, or come from a model trained on your pictures.
 
     Example: coprguard audit ./suspect_images --report report.html
     """
+    from coprguard_cli.generators import files
+
+    if models := [path for path in paths if files.is_model(path)]:
+        if len(paths) > 1:
+            raise UsageError(f"{models[0]} is a model: audit it by itself.")
+        model.show_leads(models[0], as_json)
+        return
+
     from coprguard_cli.jobs import audit as job
     from coprguard_cli.reports import record
 
-    options.check_destination(report, "--report", ".html", ".htm")
-    options.check_destination(csv, "--csv", ".csv")
+    page, table = (
+        options.Output(report, "--report", outputs.REPORT),
+        options.Output(csv, "--csv", outputs.CSV),
+    )
     with terminal.progress_bar() as progress:
-        result = job.audit(paths, job.AuditOptions(threshold, baseline, key, device), progress)
-    if report:
+        chosen = job.AuditOptions(threshold, baseline, key, device, generated)
+        result = job.audit(paths, chosen, progress)
+    if page.path:
         from coprguard_cli.reports import audit_page
 
-        storage.write_atomically(report, audit_page.render(result))
-    if csv:
-        storage.write_atomically(csv, record.as_csv(result))
+        page.save(audit_page.render(result))
+    if table.path:
+        table.save(record.as_csv(result))
     if as_json:
         terminal.print_json(record.as_record(result))
     else:
         _list_images(result)
-        _explain(result, report)
-    if any(file.status == "failed" for file in result.files):
+        _explain(result, page.path)
+    if page.failed or table.failed or any(file.status == "failed" for file in result.files):
         raise typer.Exit(1)
 
 
@@ -67,38 +83,34 @@ def _list_images(result: "AuditResult") -> None:
         [
             f"{file.score:.4f}",
             "yes" if file.flagged else "",
-            file.path + (f"  (copy of {file.copy_of})" if file.copy_of else ""),
+            file.path + (f"  (shows {file.copy_of})" if file.copy_of else ""),
         ]
         for file in result.scored
     ]
     terminal.table(["Score", "Flagged", "Image"], rows)
     terminal.list_unread((f.path, f.reason) for f in result.files if f.reason and f.is_picture)
-    flagged = sum(file.flagged for file in result.files)
     say()
-    say(f"Threshold: {result.threshold:.4f}, {wording.THRESHOLD_SOURCES[result.threshold_source]}.")
-    say(f"Flagged: {flagged} of {len(result.scored)} ({result.detection_ratio:.0%}).")
-    if (less := result.weighing.less_baseline) and not result.reason:
-        say(f"z is {result.weighing.alone.z:.2f} without the baseline, and {less.z:.2f} with it.")
-    if result.keys_tried > 1:
-        say(f"Tried {result.keys_tried} keys; the scores are for '{result.key.name}'.")
+    for line in wording.figures(result):
+        say(line)
 
 
 def _explain(result: "AuditResult", report: Path | None) -> None:
     from coprguard_cli.reports import wording
 
-    say()
-    say(
-        f"{wording.TITLES[result.verdict]}. {wording.headline(result)}",
-        STYLES.get(result.verdict, "bold"),
-    )
-    sentences = wording.certainty(result), wording.meaning(result), wording.about_copies(result)
-    for sentence in filter(None, [*sentences, *result.notes]):
-        say(sentence)
+    answers = wording.answers(result)
+    for answer in answers:
+        say()
+        say(answer.question)
+        say(f"{answer.title}. {answer.headline}", STYLES.get(answer.verdict, "bold"))
+        for sentence in answer.sentences:
+            say(sentence)
+    for note in result.notes:
+        say(note, "yellow")
     say()
     say("What to do next:", "bold")
     for step in wording.next_steps(result):
         say(f"- {step}")
     if report:
         say(f"The signed report is in {report}.")
-    elif result.verdict == "detected":
+    elif any(answer.verdict == "detected" for answer in answers):
         say("- For a signed report to hand on, run this again with --report report.html.")

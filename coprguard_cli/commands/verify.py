@@ -20,6 +20,9 @@ def verify(
     baseline: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The baseline, if the audit used one.")
     ] = None,
+    originals: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The artist's originals, if you have them.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Check somebody's audit report. It needs no key.
@@ -29,7 +32,7 @@ def verify(
     from coprguard_cli.jobs import verify as job
 
     with terminal.progress_bar() as progress:
-        result = job.verify(report, images, seed, baseline, progress)
+        result = job.verify(report, images, job.VerifyOptions(seed, baseline, originals), progress)
     if as_json:
         terminal.print_json({"valid": True, **asdict(result)})
         return
@@ -42,5 +45,11 @@ def verify(
         say(f"The seed belongs to that key, and bears the report out: {stated}.")
     else:
         say(f"It states: {stated}. That is the signer's word until it is recomputed with --seed.")
+    say(f"It takes the signer's word for {'; and '.join(result.signers_word)}.")
+    for name in result.unconfirmed:
+        say(
+            f"  The mark in {name} is not confirmed: that takes its original and its seed.",
+            "yellow",
+        )
     if result.p_value_with_copies is not None:
-        say(f"With the images that it sets aside as copies, p = {result.p_value_with_copies:.2g}.")
+        say(f"With the images that it sets aside as reposts, p = {result.p_value_with_copies:.2g}.")

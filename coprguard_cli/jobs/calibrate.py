@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from coprguard_cli.choices import DEFAULT_RATE, Device
 from coprguard_cli.errors import CoprGuardError, UsageError
 from coprguard_cli.images import batch, find
-from coprguard_cli.jobs.survey import Survey, survey
+from coprguard_cli.jobs.audit import read
+from coprguard_cli.jobs.audit.scores import Score, Scorer
 from coprguard_cli.keys import keyring
 from coprguard_cli.keys.key import Key, now
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress, silent
-from coprguard_cli.statistics import agreement, calibration
+from coprguard_cli.statistics import agreement, calibration, training
 from coprguard_cli.text import counted
 
 FEWEST_IMAGES = 20
@@ -38,13 +39,15 @@ def calibrate(
     device: Device = "auto",
     progress: Progress = silent,
 ) -> CalibrationResult:
-    """Stores the threshold for `audit` to use. `key` is a name; by default, the newest key."""
+    """Stores the threshold for `audit` to use. `key` is a name; by default, the key that marks."""
     if not 1e-9 <= false_positive_rate <= 0.5:
         raise UsageError("Pass a false-positive rate above 0 and at most 0.5, such as 0.001.")
     roots, chosen = find.as_paths(paths), keyring.select(key)[0]
-    clean = survey(roots, [chosen.seed], CURRENT.networks(device), progress)
-    _check_unmarked(clean, chosen)
-    scores = sorted({image.sha256: float(image.scores[0]) for image in clean.images}.values())
+    entries = read.read(roots, CURRENT, device, progress)
+    images, scorer = read.images_in(entries), Scorer(CURRENT, chosen.seed)
+    by_hash = {image.sha256: scorer(image) for image in images}
+    _check_unmarked(images, by_hash, chosen)
+    scores = sorted(score.value for score in by_hash.values())
     if len(scores) < FEWEST_IMAGES:
         raise CoprGuardError(
             f"Too few images to calibrate: found {len(scores)}, and it takes {FEWEST_IMAGES} "
@@ -56,7 +59,12 @@ def calibrate(
     )
     calibration.store(chosen.fingerprint, fitted)
     return CalibrationResult(
-        threshold, rate, false_positive_rate, len(scores), chosen.fingerprint, clean.unread
+        threshold,
+        rate,
+        false_positive_rate,
+        len(scores),
+        chosen.fingerprint,
+        read.unread_in(entries),
     )
 
 
@@ -72,22 +80,17 @@ def fit(ascending: list[float], rate: float) -> tuple[float, float]:
     return threshold, rate
 
 
-def _check_unmarked(clean: Survey, key: Key) -> None:
-    images = clean.images
+def _check_unmarked(images: list[read.ReadImage], scores: dict[str, Score], key: Key) -> None:
     limit = agreement.SUSPICIOUS / len(images)
-    marked = [
-        image.name for image in images if agreement.score_p_value(CURRENT, image.scores[0]) <= limit
-    ]
+    marked = [image.name for image in images if scores[image.sha256].p_value <= limit]
     if marked:
         named = ", ".join(marked[:5]) + (" and others" if len(marked) > 5 else "")
         raise CoprGuardError(
             f"Found your mark in {counted(len(marked), 'image')} ({named}): "
             "take the marked ones out and calibrate again."
         )
-    if (
-        agreement.judge(CURRENT, clean.pooled(), CURRENT.signs(key.seed)).p_value
-        <= agreement.SUSPICIOUS
-    ):
+    together = training.judge_set(CURRENT, [i.reading for i in images], CURRENT.signs(key.seed))
+    if together.p_value <= agreement.SUSPICIOUS:
         raise CoprGuardError(
             "Taken together these images show your mark, so they are not clean: "
             "calibrate on pictures that cannot descend from your marked ones."

@@ -5,40 +5,54 @@ import io
 from typing import Any
 
 from coprguard_cli import __version__
-from coprguard_cli.jobs.audit import AuditedFile, AuditResult
+from coprguard_cli.jobs.audit.result import AuditedFile, AuditResult, Reposts, Training
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.reports import wording
 from coprguard_cli.text import printable
 
 COLUMNS = ("path", "status", "score", "p_value", "flagged", "copy_of", "reason", "sha256")
+TRAINING_FIELDS = (
+    *("verdict", "p_value", "images", "generated", "from_memory", "weaker_half_z", "spread"),
+    *("carried_by", "earlier_images", "look", "price"),
+)
+REPOST_FIELDS = ("images", "p_value", "verdict", "marked", "tried")
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def as_record(result: AuditResult) -> dict[str, Any]:
-    weighing, stands = result.weighing, result.verdict != "withheld"
-    baseline = weighing.less_baseline and {
-        "z_without": weighing.alone.z,
-        "z_with": weighing.less_baseline.z,
-        "files": [_row(file) for file in result.baseline_files],
-    }
+    """The top-level verdict is the answer about training, or about reposts if there is no other."""
+    training = result.training
+    whole = training.agreement if training else None
+    baseline = None
+    if training and whole and result.baseline_files:
+        baseline = {
+            "z_without": whole.z,
+            "z_with": training.baseline_z,
+            "price": training.baseline_price,
+            "files": [_row(file) for file in result.baseline_files],
+        }
+    sightings = [found for file in result.files for found in file.sightings]
     return {
         "verdict": result.verdict,
         "p_value": result.p_value,
-        "reason": result.reason,
+        "reason": None,
         "summary": wording.headline(result),
         "subject": result.subject,
-        "z": weighing.best.z if stands else None,
-        "search": weighing.best.search if stands else None,
+        "z": whole and whole.z,
+        "search": whole and whole.search,
         "threshold": result.threshold,
         "threshold_source": result.threshold_source,
         "detection_ratio": result.detection_ratio,
-        "copies": {"images": len(result.copies), "p_value": result.copies_p_value},
+        "training": training and _training(training),
+        "copies": _reposts(result.reposts),
+        "shapes": {found.original_sha256: found.shape for found in sightings if found.shape},
         "baseline": baseline,
         "key": result.key.fingerprint,
         "keys_tried": result.keys_tried,
         "mark_version": CURRENT.number,
         "version": __version__,
         "time": result.time,
+        "first_protected": result.first_protected,
         "notes": result.notes,
         "next_steps": wording.next_steps(result),
         "files": [_row(file) for file in result.files],
@@ -46,16 +60,34 @@ def as_record(result: AuditResult) -> dict[str, Any]:
 
 
 def as_csv(result: AuditResult) -> bytes:
-    """With a byte-order mark, without which Excel garbles names that are not ASCII."""
+    """A row for each picture. Other files' names are nobody's business, and the table is handed on.
+
+    It has a byte-order mark, without which Excel garbles names that are not ASCII.
+    """
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(COLUMNS)
-    writer.writerows([_cell(value) for value in _row(file).values()] for file in result.files)
+    pictures = (file for file in result.files if file.is_picture)
+    writer.writerows([_cell(getattr(file, column)) for column in COLUMNS] for file in pictures)
     return text.getvalue().encode("utf-8-sig")
 
 
+def _training(training: Training) -> dict[str, Any]:
+    found = {name: getattr(training, name) for name in TRAINING_FIELDS}
+    return found | {"key": training.key.fingerprint}
+
+
+def _reposts(reposts: Reposts | None) -> dict[str, Any]:
+    if reposts is None:
+        return {"images": 0, "p_value": None, "verdict": None, "marked": 0}
+    found = {name: getattr(reposts, name) for name in REPOST_FIELDS}
+    return found | {"key": reposts.key.fingerprint}
+
+
 def _row(file: AuditedFile) -> dict[str, Any]:
-    return {column: getattr(file, column) for column in COLUMNS}
+    return {
+        name: getattr(file, name) for name in (*COLUMNS, "key", "marked", "originals", "proven")
+    }
 
 
 def _cell(value: object) -> object:

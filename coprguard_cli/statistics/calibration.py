@@ -1,10 +1,10 @@
-"""The threshold that a user fitted, stored for one key and one mark version."""
+"""The threshold that a user fitted, stored for one key."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from coprguard_cli import documents, storage
-from coprguard_cli.mark.versions import CURRENT
+from coprguard_cli.errors import CoprGuardError
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,8 @@ class Calibration:
 
 
 def path_for(fingerprint: str) -> Path:
-    return storage.home() / "calibrations" / f"{fingerprint}-mark{CURRENT.number}.json"
+    """Every version of the mark is scored by version 1's extractor, so they share one file."""
+    return storage.home() / "calibrations" / f"{fingerprint}-mark1.json"
 
 
 def store(fingerprint: str, calibration: Calibration) -> None:
@@ -27,13 +28,22 @@ def store(fingerprint: str, calibration: Calibration) -> None:
 
 
 def load(fingerprint: str) -> Calibration | None:
-    if not path_for(fingerprint).exists():
-        return None
-    with documents.opened(path_for(fingerprint), "calibration") as fields:
-        return Calibration(
+    path = path_for(fingerprint)
+    try:
+        return read(path) if path.exists() else None
+    except CoprGuardError as error:
+        raise CoprGuardError(f"{error} To replace it, run 'coprguard calibrate' again.") from error
+
+
+def read(path: Path) -> Calibration:
+    with documents.opened(path, "calibration") as fields:
+        found = Calibration(
             float(fields["threshold"]),
             float(fields["false_positive_rate"]),
             int(fields["images"]),
             str(fields["created"]),
             [float(score) for score in fields["scores"]],
         )
+        if not (found.scores and all(abs(s) <= 1 for s in [found.threshold, *found.scores])):
+            raise ValueError("a figure is out of range")
+        return found

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from coprguard_cli.choices import DEFAULT_RATE
 from coprguard_cli.errors import CoprGuardError
 from coprguard_cli.images import display
-from coprguard_cli.jobs.survey import Survey, weigh
 from coprguard_cli.keys.key import Seed
 from coprguard_cli.mark.version import Reading
 from coprguard_cli.mark.versions import CURRENT
-from coprguard_cli.statistics import agreement
+from coprguard_cli.statistics import agreement, looks, pools, training
+from coprguard_cli.statistics.training import ImageSet
 from coprguard_cli.training import journey
 
 CELL = 192
@@ -34,33 +35,31 @@ def upscaled(images: Iterable[Image.Image]) -> Iterable[Image.Image]:
     return (journey.jpeg(journey.resize(image, 2), 85) for image in images)
 
 
-def as_survey(found: list[Reading]) -> Survey:
-    survey = Survey()
-    for reading in found:
-        survey.others.add(reading)
-    return survey
-
-
 def audited(
     found: list[Reading], seed: Seed, baseline: list[Reading] | None = None
 ) -> dict[str, Any]:
-    survey, signs = as_survey(found), CURRENT.signs(seed)
+    """As a first `audit --generated` would answer; and, under "spread", as one without it."""
+    signs, samples, pooled = CURRENT.signs(seed), ImageSet(found), pools.mean(found)
     z = np.array([agreement.z_scores(CURRENT, reading, signs) for reading in found])
-    flagged = z >= CURRENT.networks().card["threshold"] * np.sqrt(len(signs.picture))
-    pooled_p = agreement.p_values(CURRENT, survey.pooled(), signs)
-    alone = weigh(survey, None, seed, 1).alone
-    result = _finding(alone) | {"by_search": alone.by_search, "images": len(found)}
+    flagged = z >= agreement.safe_threshold(CURRENT, DEFAULT_RATE) * CURRENT.score_scale
+    evidence = training.weigh(CURRENT, samples, None, signs)
+    result = _figures(evidence.p_value_if_generated, evidence.whole)
+    result |= {"by_search": evidence.whole.by_search, "images": len(found)}
+    result["spread"] = _figures(evidence.p_value, evidence.weaker_half)
     result["detection_ratio"] = float(flagged.any(axis=1).mean())
+    pooled_p = agreement.p_values(CURRENT, pooled, signs)
     for layer in ("signature", "picture"):
         its = np.array([search.layer == layer for search in CURRENT.searches])
         result[f"{layer}_layer"] = {
             "verdict": agreement.verdict_for(pooled_p[its].min()),
-            "z": float(agreement.z_scores(CURRENT, survey.pooled(), signs)[its].max()),
+            "z": float(agreement.z_scores(CURRENT, pooled, signs)[its].max()),
             "detection_ratio": float(flagged[:, its].any(axis=1).mean()),
         }
     if baseline:
+        base = ImageSet(baseline, price=looks.price_of_fresh(2))
         try:
-            result["with_baseline"] = _finding(weigh(survey, as_survey(baseline), seed, 1).best)
+            both = training.weigh(CURRENT, samples, base, signs, generated=True)
+            result["with_baseline"] = _figures(both.p_value, both.less_baseline)
         except CoprGuardError as refusal:
             result["with_baseline"] = {"refused": str(refusal)}
     return result
@@ -76,9 +75,5 @@ def sheet(rows: dict[str, list[Image.Image]], path: Path) -> None:
     page.save(path)
 
 
-def _finding(finding: agreement.Finding) -> dict[str, Any]:
-    return {
-        "verdict": agreement.verdict_for(finding.p_value),
-        "p_value": finding.p_value,
-        "z": finding.z,
-    }
+def _figures(p_value: float, found: agreement.Agreement | None) -> dict[str, Any]:
+    return {"verdict": agreement.verdict_for(p_value), "p_value": p_value, "z": found and found.z}

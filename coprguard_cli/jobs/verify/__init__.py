@@ -1,0 +1,124 @@
+"""Checks a report against its signature and its images; with the seed, recomputes its claims."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from coprguard_cli.errors import CoprGuardError
+from coprguard_cli.images import find
+from coprguard_cli.jobs import stamp
+from coprguard_cli.jobs.audit import read
+from coprguard_cli.jobs.verify import files
+from coprguard_cli.jobs.verify.claims import Claims
+from coprguard_cli.jobs.verify.formats import Record
+from coprguard_cli.jobs.verify.originals import OriginalsFolder
+from coprguard_cli.keys import backups, sealing
+from coprguard_cli.keys.key import Seed
+from coprguard_cli.mark.versions import VERSIONS
+from coprguard_cli.progress import Progress, silent
+from coprguard_cli.stamps.proofs import StampCheck
+
+
+@dataclass(frozen=True)
+class VerifyOptions:
+    seed: find.PathLike | None = None
+    """The key's seed file, to recompute the verdict."""
+    baseline: find.PathLike | None = None
+    """The baseline, if the audit used one."""
+    originals: find.PathLike | None = None
+    """The artist's originals, to recompute what only they can show of a repost."""
+    trust: find.PathLike | None = None
+    """A root certificate to trust for the timestamp, besides the public ones."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    key: str
+    verdict: str
+    p_value: float | None
+    subject: str
+    images: int
+    extra: list[str]
+    """Files in the folder that the report does not cover."""
+    signers_word: list[str]
+    """What the verdict assumes, and only the signer can know."""
+    stamp: StampCheck
+    recomputed: bool = False
+    p_value_with_copies: float | None = None
+    """Of the whole set, with the images that the report sets aside as reposts."""
+    unconfirmed: list[str] = field(default_factory=list)
+    """Reposts whose mark the report claims, but which this seed and these files do not show."""
+
+
+def verify(
+    report: find.PathLike,
+    images: find.PathLike | Iterable[find.PathLike],
+    options: VerifyOptions | None = None,
+    progress: Progress = silent,
+) -> Verification:
+    """Raises CoprGuardError at the first check that fails."""
+    record = sealing.open_sealed(Path(report).read_bytes())
+    try:
+        return _verify(record, find.as_paths(images), options or VerifyOptions(), progress)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise CoprGuardError("The report is signed, but its figures are not an audit's.") from error
+
+
+def seed_for(record: Record, path: find.PathLike) -> Seed:
+    """Read a seed, and check that it is the report's."""
+    seed = backups.read_seed(Path(path))
+    if seed.commitment != record["commitment"]:
+        raise CoprGuardError(f"This seed does not belong to the report's key, {record['key']}.")
+    return seed
+
+
+def _verify(
+    record: Record, roots: list[Path], options: VerifyOptions, progress: Progress
+) -> Verification:
+    present = files.check(record["files"], roots, "image")
+    base_rows = record["baseline"]["files"] if record["baseline"] else []
+    if base_rows and options.baseline:
+        files.check(base_rows, find.as_paths(options.baseline), "baseline image")
+    stated = (record[name] for name in ("key", "verdict", "p_value", "subject"))
+    dated = stamp.check(record, Path(options.trust) if options.trust else None)
+    result = Verification(*stated, present.images, present.extra, _signers_word(record), dated)
+    if options.seed is None:
+        return result
+
+    seed, version = seed_for(record, options.seed), VERSIONS.get(record["mark_version"])
+    if version is None:
+        raise CoprGuardError("This report is about a newer version of the mark: upgrade coprguard.")
+    base = []
+    if base_rows:
+        if not options.baseline:
+            raise CoprGuardError("This audit used a baseline: pass its folder with --baseline.")
+        base = _in_order(base_rows, read.read(options.baseline, version, "auto", progress))
+    originals = None
+    if options.originals:
+        originals = OriginalsFolder(Path(options.originals), record.get("shapes", {}), progress)
+    images = _in_order(record["files"], read.read(roots, version, "auto", progress, originals))
+    checked = Claims(record, version, seed, images, base).check()
+    return replace(
+        result,
+        recomputed=True,
+        p_value_with_copies=checked.p_value_with_copies,
+        unconfirmed=checked.unconfirmed,
+    )
+
+
+def _in_order(rows: list[Record], entries: list[read.Entry]) -> list[read.ReadImage]:
+    """An image for each of the report's rows."""
+    by_hash = {image.sha256: image for image in read.images_in(entries)}
+    audited = [row for row in rows if row["sha256"]]
+    if unread := [row["path"] for row in audited if row["sha256"] not in by_hash]:
+        raise CoprGuardError(f"The audited file {unread[0]} cannot be read as an image here.")
+    return [by_hash[row["sha256"]] for row in audited]
+
+
+def _signers_word(record: Record) -> list[str]:
+    assumed = [f"the number of keys tried, {record['keys_tried']}"]
+    if training := record.get("training"):
+        assumed.append("that the images were not chosen by their scores on another computer")
+        if training["generated"]:
+            assumed.append("that a generator made all the images, from text alone")
+    return assumed
