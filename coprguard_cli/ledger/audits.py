@@ -5,7 +5,7 @@ See `statistics/looks.py` for looks, batches and prices.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,8 @@ CREATE TABLE IF NOT EXISTS audited_images (
 CREATE TABLE IF NOT EXISTS readings (sha256 TEXT PRIMARY KEY, reading BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS audited_reposts (sha256 TEXT PRIMARY KEY);
 """
-STORED = np.dtype("<f2")
+STORED: np.dtype[Any] = np.dtype("<f2")
+"""Half precision: 9 kB for a reading."""
 PICTURE_SIZE = WATERMARK_SIDE**2
 TRAITS_SIZE = duplicates.LAYOUT_SIDE**2 + SIGNATURE_SIZE
 

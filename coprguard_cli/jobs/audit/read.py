@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,8 @@ from coprguard_cli.matching.alignment import Match
 from coprguard_cli.progress import Progress
 from coprguard_cli.statistics import duplicates
 
+HALF: np.dtype[Any] = np.dtype(np.float16)
+"""Readings are kept in half precision, as a set may have ten thousand."""
 SEARCH_SIDE = 1024
 """Short side, in pixels, at which an image is searched for the artist's pictures."""
 
@@ -77,7 +79,7 @@ def read(
 
     def blind(pixels: Pixels) -> Reading:
         reading = version.read(networks, display.shrink(pixels, version.view_side))
-        return Reading(*(part.astype(np.float16) for part in reading))
+        return Reading(*(part.astype(HALF) for part in reading))
 
     def sighting(match: Match, shape: tuple[int, int] | None) -> Sighting:
         if match.source != "original":  # a thumbnail is too coarse, and a copy holds the key
