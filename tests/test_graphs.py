@@ -1,5 +1,6 @@
 import shutil
 import time
+from unittest.mock import Mock
 
 import numpy as np
 import onnx
@@ -12,7 +13,7 @@ from coprguard_cli.mark.batching import Batcher
 from coprguard_cli.mark.versions import CURRENT
 from tests.helpers import ROOT, fixed_key, paint
 
-GRAPHS = ["embedder.onnx", "extractor.onnx"]
+GRAPHS = ["v2/embedder.onnx", "v1/extractor.onnx"]
 CUDA_KERNELS = set((ROOT / "tests" / "cuda_kernels.txt").read_text().splitlines()[-1].split())
 
 
@@ -26,7 +27,7 @@ def inputs(count):
 
 @pytest.fixture
 def cuda():
-    found = networks.Networks("auto", ROOT / "weights/v1")
+    found = networks.Networks("auto", ROOT / "weights/v2")
     if found.device != "cuda":
         pytest.skip(f"no CUDA: {found.cuda_problem}")
     return found
@@ -34,7 +35,7 @@ def cuda():
 
 @pytest.mark.parametrize("name", GRAPHS)
 def test_graphs_suit_the_cuda_provider(name):
-    model = onnx.load(ROOT / "weights/v1" / name)
+    model = onnx.load(ROOT / "weights" / name)
     assert (model.ir_version, [o.version for o in model.opset_import]) == (9, [18])
     assert {node.op_type for node in model.graph.node} - {"Constant"} <= CUDA_KERNELS
     for value in [*model.graph.input, *model.graph.output]:
@@ -47,7 +48,7 @@ def test_the_extractor_takes_no_key():
 
 
 def test_the_weights_fit_in_ten_megabytes():
-    assert sum((ROOT / "weights/v1" / name).stat().st_size for name in GRAPHS) <= 10**7
+    assert sum((ROOT / "weights" / name).stat().st_size for name in GRAPHS) <= 10**7
 
 
 def test_results_do_not_depend_on_the_batch_size():
@@ -74,22 +75,41 @@ def test_requests_that_arrive_during_a_call_share_the_next_one():
     assert len(sizes) <= 2
 
 
-@pytest.mark.parametrize("name", [*GRAPHS, "model.json"])
-def test_damaged_weights_are_named(name, tmp_path):
-    folder = shutil.copytree(ROOT / "weights/v1", tmp_path / "weights")
+@pytest.mark.parametrize("name", [*GRAPHS, "v2/model.json"])
+def test_damaged_weights_are_named(name, tmp_path, monkeypatch):
+    folder = shutil.copytree(ROOT / "weights", tmp_path / "weights")
+    monkeypatch.setattr(networks, "WEIGHTS", folder)
     (folder / name).write_bytes((folder / name).read_bytes()[:-9])
-    with pytest.raises(CoprGuardError, match=f"{name} is missing or damaged"):
-        networks.Networks("cpu", folder)
+    with pytest.raises(CoprGuardError, match=f"{name[3:]} is missing or damaged"):
+        networks.Networks("cpu", folder / "v2")
 
 
 def test_cuda_that_does_not_start_falls_back_in_silence(monkeypatch, capfd):
     if CURRENT.networks().device == "cuda":
         pytest.skip("CUDA does start here")
     monkeypatch.setattr(networks, "cuda_problem", lambda: "")
-    assert networks.Networks("auto", ROOT / "weights/v1").device == "cpu"
+    assert networks.Networks("auto", ROOT / "weights/v2").device == "cpu"
     assert capfd.readouterr() == ("", "")
     with pytest.raises(CoprGuardError, match="CUDA cannot be used"):
-        networks.Networks("cuda", ROOT / "weights/v1")
+        networks.Networks("cuda", ROOT / "weights/v2")
+
+
+def test_cuda_that_opens_and_then_fails_to_run_falls_back_too(monkeypatch):
+    real = networks._session
+
+    def session(graph, providers):
+        opened = real(graph, [networks.CPU])
+        if providers != [networks.CPU]:
+            opened.get_providers = lambda: [networks.CUDA]
+            opened.run = Mock(side_effect=RuntimeError("libcudnn.so.9: no such file"))
+        return opened
+
+    monkeypatch.setattr(networks, "cuda_problem", lambda: "")
+    monkeypatch.setattr(networks, "_session", session)
+    found = networks.Networks("auto", ROOT / "weights/v2")
+    assert (found.device, found.extract(*inputs(1))[0].shape) == ("cpu", (1, 128))
+    with pytest.raises(CoprGuardError, match="CUDA cannot be used: CUDA or cuDNN did not start"):
+        networks.Networks("cuda", ROOT / "weights/v2")
 
 
 @pytest.mark.cuda
@@ -104,6 +124,6 @@ def test_cuda_reads_as_the_cpu_does(cuda):
 @pytest.mark.cuda
 def test_cuda_marks_as_the_cpu_does(cuda):
     (tiles, frames), signs = inputs(1), CURRENT.signs(fixed_key().seed)
-    given = tiles, signs.signature, frames, signs.picture.reshape(1, 1, 48, 48)
+    given = tiles, signs.signature, frames, signs.picture.reshape(1, 1, 48, 48), frames / 100
     for ours, theirs in zip(cuda.embed(*given), CURRENT.networks("cpu").embed(*given), strict=True):
         assert ours == pytest.approx(theirs, abs=5e-3)

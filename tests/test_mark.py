@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageOps
 
 from coprguard_cli.errors import UnsuitableError
 from coprguard_cli.jobs import marking
-from coprguard_cli.mark.embed import embed
 from coprguard_cli.mark.v1 import MIRROR
 from coprguard_cli.statistics.agreement import DETECTED, SUSPICIOUS
 from tests.helpers import encoded, fixed_key, mark, marked, opened, p_value, paint, psnr, reading
@@ -63,31 +62,40 @@ def test_a_grey_area_of_a_colour_picture_stays_grey():
     assert not np.ptp(np.array(marked(Image.fromarray(picture)))[:, :148], axis=2).any()
 
 
-def test_bare_flat_art_is_refused_unless_strong_may_move_it_one_level():
-    flag = Image.new("RGB", (600, 400), (40, 90, 160))
-    ImageDraw.Draw(flag).rectangle((280, 200, 310, 230), (220, 200, 60))
-    with pytest.raises(UnsuitableError, match="--strength strong"):
-        marked(flag)
-    copy = mark(encoded(flag), strength="strong")
-    assert np.abs(np.array(opened(copy.data), int) - np.array(flag))[:195].max() == 1
-    assert copy.weak
+def test_a_copy_is_not_marked_again_and_gets_the_opt_out():
+    first = mark(encoded(paint(1, SIZE)), opt_out=False).data
+    assert mark(first, opt_out=False).data == first
+    again = mark(first)
+    assert (again.psnr, again.version, again.shows) == (None, 1, ("reposts", "samples"))
+    assert b"DataMining" in again.data
+    assert np.array_equal(opened(again.data), opened(first))
+    assert mark(again.data).data == again.data
 
 
-def test_a_mark_that_does_not_read_back_is_made_again_from_the_original(monkeypatch):
-    def lost_at_first(networks, picture, view, signs, strength, faint):
-        if faint:
-            return embed(networks, picture, view, signs, strength, faint)
-        picture.colour[:] //= 2
-        return 0.0
+@pytest.mark.parametrize("share", [0.5, 0.6])
+def test_a_repainted_copy_is_marked_where_the_mark_is_missing(share):
+    repainted, edge = np.array(marked(paint(1, SIZE), strength="strong")), int(share * SIZE[0])
+    repainted[:, :edge] = np.array(paint(2, SIZE))[:, :edge]
+    assert p_value(Image.fromarray(repainted)) <= DETECTED
+    copy = mark(encoded(Image.fromarray(repainted)))
+    assert (copy.version, b"DataMining" in copy.data) == (2, True)
+    pixels = np.array(opened(copy.data))
+    assert p_value(Image.fromarray(pixels[:, :450])) <= SUSPICIOUS
+    assert psnr(repainted[:, 650:], pixels[:, 650:]) > psnr(repainted[:, :400], pixels[:, :400]) + 3
 
-    monkeypatch.setattr(marking, "embed", lost_at_first)
-    copy = marked(paint())
-    assert p_value(copy) <= DETECTED
-    assert psnr(paint(), copy) >= 38.4
+
+def test_a_blank_picture_is_refused():
+    with pytest.raises(UnsuitableError, match="blank"):
+        marked(Image.new("RGB", (300, 200), "teal"))
+
+
+def test_a_painting_can_show_everything():
+    copy = mark(encoded(paint()))
+    assert (copy.shows, copy.weak, copy.shape) == (tuple(marking.SHOWS), False, (288, 384))
 
 
 def test_every_slice_of_a_strip_carries_the_mark():
-    strip = Image.fromarray(np.vstack([paint(number, (400, 400)) for number in range(20)]))
+    strip = Image.fromarray(np.vstack([paint(number, (400, 400)) for number in range(8)]))
     copy = marked(strip)
     for top in range(130, strip.height - 640, 640):
         assert p_value(copy.crop((0, top, 400, top + 640))) <= DETECTED

@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,7 @@ import torch
 
 from coprguard_cli.mark.networks import Networks
 from coprguard_cli.mark.versions import CURRENT
-from coprguard_cli.training.watermark import head, hinet, signature, train
+from coprguard_cli.training.watermark import data, export, head, hinet, losses, signature, train
 from tests.helpers import ROOT, fixed_key, folder_of, paint
 
 torch.set_num_threads(1)
@@ -45,7 +44,7 @@ def test_the_shipped_signature_is_the_one_in_the_source():
     view, signs = np.array(paint()), CURRENT.signs(fixed_key().seed)
     tiles, frame = CURRENT.canvas.tiles(view), CURRENT.canvas.frame(view)
     change, _ = CURRENT.networks().embed(
-        tiles, signs.signature, frame, signs.picture.reshape(1, 1, 48, 48)
+        tiles, signs.signature, frame, signs.picture.reshape(1, 1, 48, 48), frame
     )
     given = torch.from_numpy(tiles)
     assert np.allclose(
@@ -69,32 +68,43 @@ def test_the_head_removes_a_bias_that_unused_slots_share_and_passes_the_mark():
     )
 
 
-def test_training_learns_resumes_exactly_and_exports(cli):
-    folder = folder_of("pictures", range(3))
-    assert (
-        cli("train", "watermark", folder, "-o", "whole", "--steps", 32, "--round-trips", 0).status
-        == 0
-    )
-    curve = list(
-        json.loads(Path("whole/model.json").read_text())["training"]["validation_z"].values()
-    )
-    assert curve[-1] > curve[0] + 2
+def test_the_embedder_learns_through_an_extractor_that_stays_as_it_is():
+    torch.manual_seed(0)
+    layer = hinet.PictureLayer()
+    export.with_shipped_extractor(layer)
+    frames, masks = data.frames([np.array(paint(number, (384, 384))) for number in range(2)])
+    losses.conceal_and_reveal(layer, frames, masks).loss.backward()
+    learning = {name.split(".")[0] for name, w in layer.named_parameters() if w.grad is not None}
+    assert learning == {"embedder"}
+    shipped = CURRENT.networks().extract(np.zeros((1, 3, 160, 160), "f4"), frames.numpy())[1]
+    assert np.allclose(layer.hinet.reveal(layer.iem(frames)), shipped, atol=1e-2)
 
+
+def test_training_resumes_exactly_and_shares_the_shipped_extractor(cli):
+    folder = folder_of("pictures", range(2))
+    command = "train", "watermark", folder, "-o", "whole", "--round-trips", 0
+    assert cli(*command, "--steps", 4).status == 0
     with pytest.raises(StopError):
-        train.train(folder, Path("parts"), 32, 0, 0, stop_at(21))
-    train.train(folder, Path("parts"), 32, 0, 0, stop_at(1))
-    assert Networks("cpu", Path("parts")).card == Networks("cpu", Path("whole")).card
-    assert cli("train", "watermark", folder, "-o", "whole", "--steps", 33).status == 2
+        train.train(folder, Path("parts"), 4, 0, 0, stop_at(3))
+    train.train(folder, Path("parts"), 4, 0, 0, stop_at(1))
+    card = Networks("cpu", Path("whole")).card
+    assert Networks("cpu", Path("parts")).card == card
+    assert card["sha256"]["extractor.onnx"] == CURRENT.networks().card["sha256"]["extractor.onnx"]
+    assert not Path("whole/extractor.onnx").exists()
+    assert cli(*command, "--steps", 5).status == 2
 
 
-def test_round_trips_fit_the_iem_and_leave_the_embedder(monkeypatch):
+def test_a_new_extractor_learns_and_round_trips_fit_its_iem_alone(monkeypatch):
     """A blur stands for the autoencoder, whose weights would have to be downloaded."""
     monkeypatch.setattr(train.Autoencoder, "round_trip", lambda self, image: image.reduce(4))
+    monkeypatch.setattr(train, "VALIDATIONS", 2)
+    monkeypatch.setattr(train.round_trips, "STEPS_PER_TRIP", 2)
     folder = folder_of("pictures", range(2))
     checksums = []
     for trips in (0, 1):
-        about = train.train(folder, Path("run"), 2, trips, 0, stop_at(None))
+        about = train.train(folder, Path("run"), 24, trips, 0, stop_at(None), extractor=True)
         checksums.append(Networks("cpu", Path("run")).card["sha256"])
+    assert about["validation_z"]["24"] > about["validation_z"]["12"] + 1
     assert checksums[0]["embedder.onnx"] == checksums[1]["embedder.onnx"]
     assert checksums[0]["extractor.onnx"] != checksums[1]["extractor.onnx"]
     assert {"with_iem", "without_iem"} <= about["validation_z_after_autoencoder"].keys()

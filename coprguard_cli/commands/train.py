@@ -52,18 +52,21 @@ def watermark(
     output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder.")] = Path(
         "runs/watermark"
     ),
-    steps: Annotated[int, typer.Option(min=1, help="Steps of eight pictures.")] = 6400,
+    steps: Annotated[int, typer.Option(min=1, help="Steps of eight pictures.")] = 1200,
     round_trips: Annotated[
-        int, typer.Option(min=0, help="Passes through the real autoencoder, to fit the IEM.")
+        int, typer.Option(min=0, help="Passes through the real autoencoder; a fifth validate.")
     ] = 30,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same run.")] = 0,
+    extractor: Annotated[
+        bool, typer.Option("--extractor", help="Train a new extractor too: use 6400 steps.")
+    ] = False,
 ) -> None:
-    """Train the networks and export them as ONNX. Run it again to resume."""
+    """Train the mark's embedder and export it as ONNX. Run it again to resume."""
     with training_extra():
         from coprguard_cli.training.watermark.train import train
 
     with terminal.progress_bar() as progress:
-        result = train(pictures, output, steps, round_trips, seed, progress)
+        result = train(pictures, output, steps, round_trips, seed, progress, extractor=extractor)
     terminal.table(
         ["Step", "Validation z"], [[s, str(z)] for s, z in result["validation_z"].items()]
     )

@@ -29,7 +29,7 @@ class Canvas:
         return np.stack([canvas[:, rows, columns] for rows, columns in self._places(view)])
 
     def join(self, parts: Vector, view: Pixels) -> Vector:
-        """The inverse of `tiles`, cross-faded and at the view's size: (3, height, width)."""
+        """The inverse of `tiles`, cross-faded and at the tiles' scale: (3, height, width)."""
         (width, height), side = self._size(view), self.tile_side
         total = np.zeros((3, height, width), np.float32)
         weight = np.zeros((height, width), np.float32)
@@ -38,12 +38,16 @@ class Canvas:
         for part, (rows, columns) in zip(parts, self._places(view), strict=True):
             total[:, rows, columns] += part * fade
             weight[rows, columns] += fade
-        return np.array([resized(plane, (view.shape[1], len(view))) for plane in total / weight])
+        return total / weight
 
     def frame(self, view: Pixels) -> Vector:
         """(1, 1, side, side): the luma of the centre square, in levels."""
         small = resized(centre(view).astype(np.float32), (self.frame_side, self.frame_side))
         return np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), np.float32)[None, None]
+
+    def square(self, plane: Vector) -> Vector:
+        """(1, 1, side, side): the part of a plane that `frame` takes of a view."""
+        return resized(centre(plane), (self.frame_side, self.frame_side))[None, None]
 
     def _size(self, view: Pixels) -> tuple[int, int]:
         return scaled(view.shape, self.tile_side)

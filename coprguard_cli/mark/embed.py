@@ -1,4 +1,4 @@
-"""Works out the mark on a small view, and adds it to the full picture."""
+"""Puts the three layers together on small planes, each within the visibility model's budget."""
 
 import math
 from typing import NamedTuple
@@ -7,144 +7,124 @@ import cv2
 import numpy as np
 
 from coprguard_cli.choices import Strength
-from coprguard_cli.images import display
-from coprguard_cli.images.picture import CMYK, GREY, Picture, Pixels
-from coprguard_cli.mark import canvas, visibility
-from coprguard_cli.mark.canvas import Vector
+from coprguard_cli.images.picture import Pixels
+from coprguard_cli.mark import canvas, private, visibility
+from coprguard_cli.mark.canvas import Vector, blurred
 from coprguard_cli.mark.networks import Networks
+from coprguard_cli.mark.render import Change
 from coprguard_cli.mark.v1 import WATERMARK_SIDE
 from coprguard_cli.mark.version import Signs
 from coprguard_cli.mark.versions import CURRENT
 
 GAIN: dict[Strength, float] = {"subtle": 0.7, "standard": 1.0, "strong": 1.4}
-# Amplitudes are in 8-bit levels, at the standard strength, where there is full room.
-PICTURE_AMPLITUDE = 1.1
-ORANGE_AMPLITUDE, MAGENTA_AMPLITUDE = 0.65, 0.5
+# Amplitudes are the rms at the standard strength, where the visibility model gives 1.
+PICTURE_SHARE = 0.8
+"""Of the private layer's grain and shift."""
+LUMA_LEVELS = 3.2, 3.9
+"""The signature in luma: where colour carries its share, and where luma must carry all of it."""
+ORANGE_LEVELS, MAGENTA_LEVELS = 3.2, 2.3
 """The eye sees green and magenta patches sooner than blue and orange ones."""
-BUSTLE_GAIN = 0.45
-MOST_COLOUR = np.float32(9.5)
-"""Before those amplitudes. It is the peaks that show as tints."""
-LUMA_AMPLITUDE = 0.63, 0.78
-"""In colour, and in grey, where luma must carry the whole signature."""
-MOST_CHANGE = 255 * 10 ** (-38.5 / 20)
-"""The rms at a PSNR of 38.5 dB. Busy pictures reach this; soft ones stop well short of it."""
-FAINT_AND_CLEAR = 1.4, 2.1
-"""The rms at which a signature is mostly too faint to find in one picture, and mostly clear."""
-FLAT_PEAK = (1.3, 1.45), (7, 35)
-"""From the rms to the most levels that a point may move."""
-FLAT_ROOM = 0.3
-STEP = 0.25
-"""Levels in one unit of the change once it is packed into bytes, which resize fastest."""
-TO_RGB = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]).T / np.sqrt([3, 2, 6])
-BAND_PIXELS = 2**17
+NIB_SHARE = 0.6
+"""Of the private layer's shift: the signature as a line's weight, which varies with direction."""
+CREST = 2.2
+"""The signature's peaks, over its rms. It is the peaks that show as tints."""
+TO_RGB = (
+    np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]], np.float32).T / np.float32([1, 2 / 3, 2]) ** 0.5
+)
+"""From luma, orange and magenta, each with an rms of 1 over red, green and blue."""
 
 
-class Draft(NamedTuple):
-    """The two layers, masked, as changes to the view in levels."""
+class Budget(NamedTuple):
+    """The mark scales with the picture. In a small one it is fine grain, and in a large one it
+    spreads into patches, which show sooner."""
 
-    signature: Vector
-    """(3, height, width), in RGB."""
-    picture: Vector
-    """Added to all three channels alike."""
-    pattern: Vector
-    """The picture layer before masking, with an rms of 1."""
+    short_side_px: float
+    mask_exponent: float
+    """Below 1, faint texture gets more than its share of the signature."""
+    colour_share: float
+    lowest_psnr_db: float
+    """The busiest pictures are held to this, whatever the model allows."""
 
 
-def embed(
+SMALL, LARGE = Budget(600, 0.4, 1.0, 38.6), Budget(1000, 1.0, 0.85, 40.6)
+
+
+class Marks(NamedTuple):
+    """What is written into one picture."""
+
+    blind: Signs
+    private: Vector
+
+
+def design(
     networks: Networks,
-    picture: Picture,
     view: Pixels,
-    signs: Signs,
+    masks: visibility.Masks,
+    shape: private.Shape,
+    marks: Marks,
     strength: Strength,
-    faint: bool = False,
-) -> float:
-    """Mark the picture's own samples in place, and return the PSNR.
+    unmarked: Vector | float = 1.0,
+) -> Change:
+    """The change for a picture of this shape.
 
-    Flat colour is left alone, except that the strong mark moves the fills of flat art by one level.
-    `faint` says that the signature is known to be too faint, whatever its size.
+    `unmarked` is a plane that is 0 where the blind layers are there already, and 1 elsewhere.
     """
-    allowed, masks = visibility.allowed(picture, STEP), visibility.masks(view)
-    cover = visibility.movable(picture, allowed)
-    draft = _draft(networks, view, masks, visibility.grain(picture, allowed), signs)
+    by = private.amplitudes(masks, shape)
+    signature, picture = _blind_patterns(networks, view, picture_mask(masks, by), marks.blind)
+    signature *= unmarked
+    tone, across, down = private.patterns(marks.private, shape, picture.shape[::-1])
+    shared = tone + PICTURE_SHARE * picture * unmarked
 
-    def size(change: Vector) -> float:
-        """About the rms that is left once the peaks and the flat pixels are taken out."""
-        applied = _within(change.copy(), masks.peak)
-        applied *= cover
-        return math.sqrt(float(np.vdot(change, applied)) / change.size)
+    budget = _budget(min(shape))
+    luma, colour = masks.luma**budget.mask_exponent, masks.colour**budget.mask_exponent
+    colour *= budget.colour_share
+    greyness = 1 - np.vdot(colour, luma) / (np.vdot(luma, luma) + 1e-6)
+    in_luma = np.interp(greyness * (1 - masks.drawing), (0.3, 1), LUMA_LEVELS)
+    opponents = [
+        signature[0] * luma * float(in_luma) + shared * by.grain,
+        signature[1] * colour * ORANGE_LEVELS,
+        signature[2] * colour * MAGENTA_LEVELS,
+    ]
+    levels = np.asarray(cv2.transform(cv2.merge(opponents), TO_RGB), np.float32)
+    rms = cv2.norm(levels) / math.sqrt(levels.size)
+    most = 255 * 10 ** (-budget.lowest_psnr_db / 20)
+    levels *= GAIN[strength] * min(1.0, most / (rms + 1e-6))
+    if by.floor:
+        levels += (by.floor * tone)[..., None]
+    if not masks.drawing:
+        return Change(levels, None, math.ceil(by.floor))
+    moves = [across * by.across, down * by.down, (shared + NIB_SHARE * signature[0]) * by.shift]
+    pixels = np.stack(moves, axis=2) * np.float32(GAIN[strength] * min(shape))
+    return Change(levels, pixels, math.ceil(by.floor))
 
-    change = draft.signature + draft.picture
-    rms = size(change)
-    # Soft and flat pictures use little of the budget. More signature would show as mottling, so
-    # they get more of the picture layer, on hard edges above all.
-    if not faint:  # flat art's clean lines would look beaded
-        np.minimum(masks.peak, np.interp(rms, *FLAT_PEAK), out=masks.peak)
-    if boost := 1.0 if faint else float(np.interp(rms, FAINT_AND_CLEAR, (1, 0))):
-        change += draft.picture * (boost * (1 + 6 * masks.hardness))
-        rms = size(change)
-    change = _within(change, masks.peak)
-    change *= GAIN[strength] * min(1.0, MOST_CHANGE / (rms + 1e-6))
-    if strength == "strong" and masks.room.mean() < FLAT_ROOM:
-        change += np.clip(2 * draft.pattern, -1, 1) * (1 - masks.room)
-        np.maximum(allowed, round(1 / STEP), out=allowed)
-    return _add(picture, change, allowed)
+
+def picture_mask(masks: visibility.Masks, by: private.Amplitudes) -> Vector:
+    """The levels of luma that one unit of the picture layer's pattern comes to at each point."""
+    return PICTURE_SHARE * (by.grain + by.shift * masks.edges)
 
 
-def _draft(
-    networks: Networks, view: Pixels, masks: visibility.Masks, grain: Vector | float, signs: Signs
-) -> Draft:
+def _budget(short_side_px: int) -> Budget:
+    sides = SMALL.short_side_px, LARGE.short_side_px
+    pairs = zip(SMALL, LARGE, strict=True)
+    return Budget(*(float(np.interp(short_side_px, sides, pair)) for pair in pairs))
+
+
+def _blind_patterns(
+    networks: Networks, view: Pixels, mask: Vector, signs: Signs
+) -> tuple[Vector, Vector]:
+    """The signature, (3, height, width), and the picture layer, each with an rms near 1."""
+    cut = CURRENT.canvas
     watermark = signs.picture.reshape(1, 1, WATERMARK_SIDE, WATERMARK_SIDE)
     tiles, frames = networks.embed(
-        CURRENT.canvas.tiles(view), signs.signature, CURRENT.canvas.frame(view), watermark
+        cut.tiles(view), signs.signature, cut.frame(view), watermark, cut.square(mask)
     )
-    colour_room = masks.room * masks.colour
-    greyness = 1 - (_rms(colour_room) / (_rms(masks.room) + 1e-6)) ** 2
-
-    opponent = CURRENT.canvas.join(tiles, view)
-    _within(opponent[1:], MOST_COLOUR)
-    opponent[0] *= masks.room * float(np.interp(greyness, (0.3, 1), LUMA_AMPLITUDE))
-    colour_room *= grain * (1 + BUSTLE_GAIN * masks.bustle)
-    opponent[1] *= colour_room * np.sqrt(masks.vividness) * ORANGE_AMPLITUDE
-    opponent[2] *= colour_room * masks.vividness * MAGENTA_AMPLITUDE
-    signature = np.tensordot(TO_RGB.astype(np.float32), opponent, 1)
-
-    pattern, room = np.zeros_like(masks.room), canvas.centre(masks.room)
-    square = canvas.resized(frames[0, 0] / (_rms(frames[0, 0]) + 1e-6), (len(room), len(room)))
-    canvas.centre(pattern)[:] = square
-    scale = PICTURE_AMPLITUDE * (1 + 0.3 * greyness) * _rms(room) / (_rms(square * room) + 1e-6)
-    return Draft(_within(signature, masks.tint), pattern * masks.room * scale, pattern)
+    picture = np.zeros_like(mask)
+    square = canvas.centre(picture)
+    square[:] = canvas.resized(frames[0, 0], square.shape[::-1])
+    return np.stack([_evened(plane) for plane in cut.join(tiles, view)]), picture
 
 
-def _within(change: Vector, limit: Vector | np.float32) -> Vector:
-    """In place."""
-    np.minimum(change, limit, out=change)
-    return np.maximum(change, -limit, out=change)
-
-
-def _add(picture: Picture, change: Vector, allowed: Pixels) -> float:
-    planes = [change[1]] if picture.channels == GREY else list(change)
-    if picture.channels == CMYK:
-        planes = [*(-change), np.zeros_like(change[0])]
-    packed = cv2.merge([cv2.addWeighted(p, 1 / STEP, p, 0, 128, dtype=cv2.CV_8U) for p in planes])
-    height, width, channels = picture.colour.shape
-    full = cv2.resize(display.as_stored(packed, picture.orientation), (width, height))
-
-    scale, error = STEP * picture.white / 255, 0.0
-    kind = cv2.CV_8U if picture.white == 255 else cv2.CV_16U
-    rows = max(1, BAND_PIXELS // width)  # bands stay in the processor's cache
-    for top in range(0, height, rows):
-        band, limit = (
-            picture.colour[top : top + rows],
-            cv2.merge([allowed[top : top + rows]] * channels),
-        )
-        step = cv2.max(
-            cv2.min(full[top : top + rows], limit + np.uint8(128)), np.uint8(128) - limit
-        )
-        marked = cv2.addWeighted(band, 1, step, scale, -128 * scale, dtype=kind)
-        error += cv2.norm(band, marked, cv2.NORM_L2SQR)
-        band[:] = np.atleast_3d(marked)
-    return 10 * math.log10(picture.white**2 * picture.colour.size / max(error, 1.0))
-
-
-def _rms(plane: Pixels) -> float:
-    return cv2.norm(plane) / math.sqrt(plane.size)
+def _evened(plane: Vector) -> Vector:
+    """The filters' output follows the picture's contrast, which is the visibility model's job."""
+    even = plane / np.sqrt(blurred(plane * plane, 4) + 1.0)
+    return np.asarray(np.clip(even, -CREST, CREST), np.float32)

@@ -27,6 +27,9 @@ CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
 MOST_TILES = {CUDA: 32, CPU: 4}
 
+WEIGHTS = Path(str(resources.files("coprguard_weights")))
+
+onnxruntime.disable_telemetry_events()  # Windows ignores the variable
 onnxruntime.set_default_logger_severity(4)
 
 
@@ -37,20 +40,24 @@ class Networks:
         self.cuda_problem = "" if device == "cpu" else cuda_problem()
         self.card, graphs = _read_weights(folder)
         wanted = device != "cpu" and not self.cuda_problem
-        self._embedder, self._extractor = (_session(graph, cuda=wanted) for graph in graphs)
-        # Asking for CUDA falls back silently: only a session knows what it runs on.
-        self.device = "cuda" if self._extractor.get_providers()[0] == CUDA else "cpu"
-        if wanted and self.device == "cpu":
+        on_cuda = _cuda_sessions(graphs) if wanted else None
+        self.device = "cuda" if on_cuda else "cpu"
+        if wanted and not on_cuda:
             self.cuda_problem = "CUDA or cuDNN did not start; install coprguard's 'cuda' extra"
         if device == "cuda" and self.cuda_problem:
             raise CoprGuardError(f"CUDA cannot be used: {self.cuda_problem}. Try --device cpu.")
+        self._embedder, self._extractor = on_cuda or [_session(graph, [CPU]) for graph in graphs]
         self.extract = Batcher(self._extract) if self.device == "cuda" else self._extract
 
     def embed(
-        self, tiles: Vector, signs: Vector, frames: Vector, watermarks: Vector
+        self, tiles: Vector, signs: Vector, frames: Vector, watermarks: Vector, masks: Vector
     ) -> tuple[Vector, Vector]:
-        """The changes to the tiles and to the frames, before they are masked and scaled."""
-        return _run(self._embedder, tiles, signs=signs, frames=frames, watermarks=watermarks)
+        """The patterns for the tiles and for the frames, before they are masked and scaled.
+
+        `masks` holds the levels by which each frame's pattern will be multiplied.
+        """
+        others = {"signs": signs, "frames": frames, "watermarks": watermarks, "masks": masks}
+        return _run(self._embedder, tiles, **others)
 
     def _extract(self, tiles: Vector, frames: Vector) -> tuple[Vector, Vector]:
         """Each tile's signature features, and each frame's watermark."""
@@ -58,9 +65,8 @@ class Networks:
 
 
 @cache
-def shipped(number: int, device: Device) -> Networks:
-    """The networks of one version of the mark."""
-    return Networks(device, Path(str(resources.files("coprguard_weights")), f"v{number}"))
+def shipped(device: Device) -> Networks:
+    return Networks(device, WEIGHTS / "v2")
 
 
 def cuda_problem() -> str:
@@ -75,29 +81,52 @@ def cuda_problem() -> str:
 
 
 def _read_weights(folder: Path) -> tuple[dict[str, Any], list[bytes]]:
-    name = "model.json"
+    """A card may name an earlier version, in `extractor_of`, whose shipped extractor it shares."""
+    path = folder / "model.json"
     try:
-        card, graphs = json.loads((folder / name).read_bytes()), []
+        card, graphs = json.loads(path.read_bytes()), []
         checksums = card["sha256"]
-        for name in ("embedder.onnx", "extractor.onnx"):
-            graphs.append((folder / name).read_bytes())
-            if hashlib.sha256(graphs[-1]).hexdigest() != checksums[name]:
+        shared = WEIGHTS / f"v{card['extractor_of']}" if "extractor_of" in card else folder
+        for path in (folder / "embedder.onnx", shared / "extractor.onnx"):
+            graphs.append(path.read_bytes())
+            if hashlib.sha256(graphs[-1]).hexdigest() != checksums[path.name]:
                 raise ValueError("wrong checksum")
     except (OSError, ValueError, KeyError, TypeError) as error:
-        problem = f"The weights file {folder / name} is missing or damaged: reinstall coprguard."
+        problem = f"The weights file {path} is missing or damaged: reinstall coprguard."
         raise CoprGuardError(problem) from error
     return card, graphs
 
 
-def _session(graph: bytes, *, cuda: bool) -> Any:
+def _session(graph: bytes, providers: list[Any]) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # each file has a thread of its own
     options.log_severity_level = 4
-    if not cuda:
-        return onnxruntime.InferenceSession(graph, options, [CPU])
-    with contextlib.redirect_stdout(io.StringIO()):  # both of these print their failures
-        onnxruntime.preload_dlls()
-        return onnxruntime.InferenceSession(graph, options, [(CUDA, CUDA_OPTIONS), CPU])
+    return onnxruntime.InferenceSession(graph, options, providers)
+
+
+def _cuda_sessions(graphs: list[bytes]) -> list[Any] | None:
+    """None unless each graph really runs there.
+
+    Asking for CUDA falls back silently, and a missing cuDNN or an unsupported GPU fails only at
+    the first convolution.
+    """
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):  # onnxruntime prints its failures
+            onnxruntime.preload_dlls()
+            sessions = [_session(graph, [(CUDA, CUDA_OPTIONS), CPU]) for graph in graphs]
+            for session in sessions:
+                if session.get_providers()[0] != CUDA:
+                    return None
+                session.disable_fallback()
+                session.run(None, {given.name: _ones(given) for given in session.get_inputs()})
+    except Exception:  # onnxruntime's errors share no narrower class
+        return None
+    return sessions
+
+
+def _ones(given: Any) -> Vector:
+    """The smallest input of a declared shape."""
+    return np.ones([size if isinstance(size, int) else 1 for size in given.shape], np.float32)
 
 
 def _run(session: Any, tiles: Vector, **others: Vector) -> tuple[Vector, Vector]:

@@ -6,7 +6,7 @@ edges along their normal; `across` and `down` warp a drawing. Features never see
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from coprguard_cli.images import display
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.keys.key import Seed
-from coprguard_cli.mark import masking
+from coprguard_cli.mark import visibility
 from coprguard_cli.mark.canvas import Vector, blurred, resized, scaled
 
 Shape = tuple[int, int]
@@ -27,21 +27,23 @@ HIGH_PASS_CELLS = 1.5
 """Each sign's surroundings are subtracted, so that a run of like signs makes no broad patch."""
 
 # Amplitudes are for one unit of pattern, whose rms is 0.8, at the standard strength.
-GRAIN_LEVELS = 1.7
-SHIFT_SIDES, WARP_SIDES = 0.11e-3, 0.6e-3
-"""How far an edge moves, in short sides. At twice this shift, ruled lines and lettering wobble."""
-INK_LEVELS, MOST_FAINTNESS = 160.0, 3.0
+GRAIN_LEVELS = 2.1
+SHIFT_SIDES, WARP_SIDES = 0.08e-3, 0.6e-3
+"""How far an edge moves, in short sides. At twice this shift, ink looks uneven."""
+INK_LEVELS, MOST_FAINTNESS = 200.0, 4.0
 """An edge with less contrast than ink shifts further in proportion, up to this many times."""
 MOST_SHIFT_PX, MOST_WARP_PX = 0.45, 0.7
 """No pixel is taken from further than its neighbour, which leaves flat colour as it is."""
-MOST_SHADE_LEVELS = 3.0
-"""Moving the edges of hatching or dots changes their tone, which may change this much."""
-RULED_SHARE = 0.12
-"""Of the warp, on straight lines."""
+MOST_SHADE_LEVELS = 1.2
+"""Moving the edges of lettering, hatching or dots changes their tone: by this much at most."""
+RULED_SHIFT, RULED_WARP = 0.6, 0.06
+"""The shares that straight lines get."""
 FLOOR_LEVELS = 0.9
 SPARSE_CELLS = 100
-"""A picture with fewer cells of detail has nowhere to hide enough signs, so all of it may move
-by `FLOOR_LEVELS`."""
+"""A picture with fewer cells of detail has nowhere to hide enough signs, so all of it may
+move by `FLOOR_LEVELS`."""
+SOUGHT_CELLS = 150
+"""A reader counts the cells in a compressed reference, so it allows for more."""
 
 READING_SIDE = 512
 NOISE_LEVELS = 0.15
@@ -49,7 +51,7 @@ NOISE_LEVELS = 0.15
 
 
 class Amplitudes(NamedTuple):
-    """What one unit of pattern does at each point, on the planes of `masking`."""
+    """What one unit of pattern does at each point, on the planes of `visibility`."""
 
     grain: Vector
     """Levels."""
@@ -85,27 +87,30 @@ def patterns(signs: Vector, shape: Shape, size: tuple[int, int]) -> list[Vector]
     return [resized(_high_pass(grid), size) for grid in grids(signs, shape)]
 
 
-def amplitudes(masks: masking.Masks, shape: Shape, drawing: float) -> Amplitudes:
-    """`drawing` is the share of the moves that is made, as `Masks.drawing`."""
-    short = min(shape)
+def amplitudes(masks: visibility.Masks, shape: Shape, *, sought: bool = False) -> Amplitudes:
+    """With `sought`, all that may be there: a compressed drawing can pass for a painting."""
+    short, drawing = min(shape), 1.0 if sought else masks.drawing
     shade = MOST_SHADE_LEVELS / (blurred(masks.edges, 2.5) + 1)
     faintness = np.clip(INK_LEVELS / (masks.contrast + 1), 1, MOST_FAINTNESS)
-    shift = drawing * np.minimum(shade, np.minimum(SHIFT_SIDES * faintness, MOST_SHIFT_PX / short))
+    shift = SHIFT_SIDES * faintness * np.maximum(np.minimum(*masks.freehand), RULED_SHIFT)
+    shift = drawing * np.minimum(shade, np.minimum(shift, MOST_SHIFT_PX / short))
     warp = drawing * min(WARP_SIDES, MOST_WARP_PX / short)
-    across, down = (warp * np.maximum(free, RULED_SHARE) for free in masks.freehand)
+    across, down = (warp * np.maximum(free, RULED_WARP) for free in masks.freehand)
     grain = GRAIN_LEVELS * masks.luma
     levels = resized(grain + shift * masks.edges, _sizes(shape)[0])
-    sparse = np.minimum(levels / 0.5, 1).sum() < SPARSE_CELLS
+    sparse = np.minimum(levels / 0.5, 1).sum() < (SOUGHT_CELLS if sought else SPARSE_CELLS)
     return Amplitudes(grain, shift, across, down, FLOOR_LEVELS * float(sparse))
 
 
 class Layer:
     """Reads the private layer against one unmarked original. It holds no key."""
 
-    def __init__(self, original: Pixels, shape: Shape, masks: masking.Masks | None = None) -> None:
+    def __init__(
+        self, original: Pixels, shape: Shape, masks: visibility.Masks | None = None
+    ) -> None:
         """`original` is 8-bit RGB or grey at any size, and `shape` that of the marked copy."""
         self.original, self.shape = _rgb(original), shape
-        self.masks = masks or masking.masks(display.shrink(self.original, display.VIEW_SIDE))
+        self.masks = masks or visibility.masks(display.shrink(self.original, display.VIEW_SIDE))
 
     def grids(self, values: Vector) -> list[Vector]:
         return grids(values, self.shape)
@@ -130,7 +135,7 @@ class Layer:
         ]
         return np.concatenate([plane.ravel() for plane in planes])
 
-    def repost_features(self, aligned: Pixels, cover: NDArray[np.bool_] | Vector) -> Vector:
+    def repost_features(self, aligned: Pixels, cover: NDArray[Any] | None = None) -> Vector:
         """A number for each sign, from a suspect in the original's frame and where it covers that.
 
         Each is a Wiener estimate of its sign, so cells that hold no mark, or that an edit has
@@ -138,13 +143,13 @@ class Layer:
         """
         before, after = (_luma(pixels) for pixels in (self.original, aligned))
         size = before.shape[::-1]
-        shown = cv2.erode(resized(cover.astype(np.float32), size), np.ones((5, 5), np.uint8))
+        shown = np.ones_like(before) if cover is None else resized(cover.astype(np.float32), size)
+        shown = cv2.erode(shown, np.ones((5, 5), np.uint8))
         seen = (shown > 0.9).astype(np.float32)
         before, after = blurred(before, 0.7), blurred(resized(after, size), 0.7)
         residual = _unexplained(before, after, seen)
 
-        # A compressed reference may not look like the drawing it is, so moves are always sought.
-        sought = amplitudes(self.masks, self.shape, 1.0)
+        sought = amplitudes(self.masks, self.shape, sought=True)
         tone, *warp = (c * seen for c in _carriers(before, before, sought))
         estimates = [self._estimate(carrier, residual, 1) for carrier in warp]
         if self.masks.drawing:
@@ -169,7 +174,7 @@ class Layer:
 
     @cached_property
     def _amplitudes(self) -> Amplitudes:
-        return amplitudes(self.masks, self.shape, self.masks.drawing)
+        return amplitudes(self.masks, self.shape)
 
     def _colour_carriers(self, shape: tuple[int, ...]) -> list[Vector]:
         colour = resized(self.original.astype(np.float32), (shape[1], shape[0]))

@@ -9,7 +9,7 @@ import numpy as np
 from coprguard_cli.images import display
 from coprguard_cli.images.picture import CMYK, GREY, RGB, Picture, Pixels
 from coprguard_cli.mark.canvas import Vector, resized, scaled
-from coprguard_cli.mark.masking import local_range
+from coprguard_cli.mark.visibility import local_range
 
 HALO_LEVELS = 3
 """The most that a sample may leave the range of the original's 5 x 5 neighbourhood."""
@@ -106,7 +106,15 @@ def _marked(tile: Picture, levels: Pixels, moves: Pixels | None, change: Change)
     slack = np.full_like(colour, HALO_LEVELS * unit)
     cv2.min(colour, cv2.add(cv2.dilate(tile.colour, WIDE_SQUARE), slack), colour)
     cv2.max(colour, cv2.subtract(cv2.erode(tile.colour, WIDE_SQUARE), slack), colour)
+    if tile.channels == RGB and cv2.countNonZero(areas := cv2.erode(_neutral(tile.colour), SQUARE)):
+        cv2.copyTo(tile.colour, areas & ~_neutral(colour), colour)  # grey stays grey
     return Picture(np.atleast_3d(colour), alpha, tile.format)
+
+
+def _neutral(colour: Pixels) -> Pixels:
+    """255 where red, green and blue are equal."""
+    red, green, blue = cv2.split(colour)
+    return cv2.compare(red, green, cv2.CMP_EQ) & cv2.compare(green, blue, cv2.CMP_EQ)
 
 
 def _grey(tile: Picture) -> Pixels:
@@ -132,11 +140,12 @@ def _sources(grey: Pixels, moves: Pixels, unit: float) -> tuple[Vector, Vector]:
 def _moved(
     tile: Picture, sources: tuple[Vector, Vector], with_alpha: bool
 ) -> tuple[Pixels, Pixels | None]:
-    """Each pixel becomes a mix of its neighbours, so no colour is new and nothing grows a halo."""
+    """Cubic, which keeps ink crisp, and held to the neighbours' range, which takes off its halo."""
 
     def mixed(samples: Pixels) -> Pixels:
-        border = cv2.BORDER_REPLICATE
-        return np.atleast_3d(cv2.remap(samples, *sources, cv2.INTER_LINEAR, borderMode=border))
+        sharp = cv2.remap(samples, *sources, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        cv2.min(sharp, cv2.dilate(samples, SQUARE), sharp)
+        return np.atleast_3d(cv2.max(sharp, cv2.erode(samples, SQUARE), sharp))
 
     colour, alpha = mixed(tile.colour), tile.alpha
     if alpha is not None:

@@ -108,6 +108,7 @@ def _steps(reading: Reading, used: NDArray[np.bool_] | bool = True) -> Vector:
 
 V1 = Version(
     number=1,
+    private=False,
     view_side=384,
     canvas=Canvas(tile_side=TILE, least_overlap=20, frame_side=FRAME),
     searches=(

@@ -45,7 +45,8 @@ class Version:
     """Once released, a version never changes: published pictures carry it."""
 
     number: int
-    """Its networks are in weights/v<number>."""
+    private: bool
+    """Whether its pictures carry the private layer."""
     view_side: int
     """Short side, in pixels, of the view from which the mark is made and read."""
     canvas: Canvas
@@ -55,7 +56,8 @@ class Version:
     """An image's score is its best z divided by this."""
 
     def networks(self, device: Device = "auto") -> Networks:
-        return shipped(self.number, device)
+        """All versions share one extractor, and only the newest is still written."""
+        return shipped(device)
 
     def read(self, networks: Networks, view: Pixels, *, mirrored: bool = True) -> Reading:
         """Read a view. No key comes near this, which is what makes the statistics valid.

@@ -1,114 +1,153 @@
-"""Where a picture can hide a change, and how much of it."""
+"""The visibility model: how large a change each part of a picture hides. No key is involved.
 
-from typing import NamedTuple
+Its terms are the usual ones of a just-noticeable-difference model, and docs/mark.md gives their
+sources. Everything is worked out from the view, and returned on planes of `PLANE_SIDE`.
+"""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from coprguard_cli.images import display
-from coprguard_cli.images.picture import RGB, Picture, Pixels
-from coprguard_cli.mark.canvas import Vector
+from coprguard_cli.images.picture import Pixels
+from coprguard_cli.mark.canvas import Vector, blurred, scaled
 
-EDGE_SHARE = 0.7
-MUTED_SHARE = 0.15
-SMOOTH_SHARE = 0.35
-SMALL_AND_LARGE = 700, 950
-"""Short sides, in pixels."""
+PLANE_SIDE = 160
+"""Short side, in pixels, of the planes on which the mark is put together."""
+
+MASKING_EXPONENT = 0.6
+"""A threshold grows as this power of the masker's contrast (Legge and Foley, 1980)."""
+ROUNDING_LEVELS, HIDING_LEVELS = 0.22, 2.4
+"""Texture contrast: what rounding alone gives, and what hides the whole mark. Busier parts get no
+more, as the extractor evens out contrast and gains little from them."""
+ADAPTATION_EXPONENT = 0.2
+"""The luminance curve was measured on even fields. In texture only this power of it is used."""
+CHROMA_WEIGHT = 0.03
+"""The growth of a colour tolerance with chroma: between CIE94's 0.015 for hue and 0.045."""
+VARIETY_LEVELS = 0.5, 8.0
+"""The local spread of a muted colour: from where it hides no tint to where it hides the mark's."""
+NEUTRAL_LEVELS = 1.0, 6.0
+"""Between a pixel's channels: from where it counts as grey to where it counts as coloured."""
+
+FLAT_LEVELS, EDGE_LEVELS = 1, 12
+"""A range, in 3 x 3 pixels of the view, that is still flat, and one that is an edge."""
+RINGING_SHARE = 0.03
+"""Of a nearby edge's contrast: ripples this small are a JPEG's, and count as flat too."""
+TEXTURE_WINDOW_PX = 9
+"""Texture must fill a square of the view this wide, which no outline does."""
+IRREGULAR_SHARE = 0.1, 0.25
+"""Of pixels that differ from their median: from gradients and clean edges to paint."""
+DRAWN_SHARE, PAINTED_SHARE = (0.55, 0.72), (0.62, 0.78)
+"""Of the edges that lie in texture: where a picture stops being a drawing, and where it becomes a
+painting. Shaded anime figures have about 0.6, and paintings 0.8 or more."""
+RULER_PX = 13
+"""A line that stays straight for this many pixels of a plane may be ruled."""
 
 
-class Masks(NamedTuple):
-    """Planes the size of the view."""
+@dataclass(frozen=True)
+class Masks:
+    """Planes are (height, width) with a short side of `PLANE_SIDE`."""
 
-    room: Vector
-    """0 on flat colour, skies and soft gradients; 1 in busy areas; less on a lone edge."""
+    luma: Vector
+    """The share of the mark that is hidden, by contrast masking and luminance adaptation: 1 in a
+    painting's texture, and 0 on flat colour, gradients and lone edges."""
     colour: Vector
-    """0 where the picture is grey, which must stay grey; 1 where it has clear colour."""
-    vividness: Vector
-    """MUTED_SHARE where colour is muted and even, so a tint would show; 1 where it is vivid."""
-    bustle: Vector
-    """1 amid strong detail, which hides more colour than faint texture does."""
-    hardness: Vector
-    """1 on a hard edge."""
-    peak: Vector
-    """The most levels that a point may move."""
-    tint: Vector
-    """The most that the signature may move it: little on a lone edge, where colour would fringe."""
+    """The same for a change of colour, with colour masking. 0 on grey, and in drawings."""
+    texture: Vector
+    """1 in paint or photographic detail, and 0 in flat art, however dense its lines."""
+    edges: Vector
+    """The mean slope of luma, in levels for each short side."""
+    contrast: Vector
+    """Of the strongest edge nearby, in levels."""
+    freehand: tuple[Vector, Vector]
+    """For moves across and down: 1 where a bend would not show, and 0 on straight lines."""
+    drawing: float
+    """1 for a picture made of outlines and fills, and 0 for a painting or photograph."""
 
 
 def masks(view: Pixels) -> Masks:
+    """`view` is 8-bit RGB as displayed, with a short side of up to 384 px."""
     grey = cv2.cvtColor(view, cv2.COLOR_RGB2GRAY)
-    luma = grey.astype(np.float32)
-    activity = _blur(cv2.absdiff(luma, _blur(luma)))  # rounding alone gives about 0.22
-    # The opening keeps a lone edge from counting as busy, so it grows no halo.
-    busy = _blur(cv2.morphologyEx(activity, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)))
-    texture = np.sqrt(np.clip((busy - 0.22) / 1.2, 0, 1))
-    contrast = _local_range(grey).astype(np.float32)
-    edge = np.clip((contrast - 6) / 24, 0, 1) * EDGE_SHARE
+    size, ranges = scaled(grey.shape, PLANE_SIDE), local_range(grey)
+    small = _plane(view, size)
+    strongest = cv2.dilate(ranges, np.ones((TEXTURE_WINDOW_PX, TEXTURE_WINDOW_PX), np.uint8))
+    texture = _texture(grey, ranges, strongest, size)
+    threshold = _contrast_masking(grey, size)
+    threshold *= _luminance_adaptation(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY))
+    luma = np.minimum(threshold, 1) * texture
 
-    red, green, blue = cv2.split(view)
-    spread = cv2.max(cv2.absdiff(red, green), cv2.absdiff(blue, green))
-    return Masks(
-        room=np.maximum(texture, edge),
-        colour=np.clip((spread - np.float32(1)) / 5, 0, 1),
-        vividness=_vividness(view),
-        bustle=np.clip(busy - 1.3, 0, 1),
-        hardness=np.clip((contrast - 30) / 50, 0, 1),
-        peak=np.clip(5 * activity - 0.95, 0.45, 9 + contrast / 10),
-        tint=np.minimum(2.5 + 2.5 * busy, 11),
-    )
+    on_edge = _plane(cv2.compare(ranges, EDGE_LEVELS, cv2.CMP_GT), size)
+    painted = float(np.vdot(on_edge, texture) / on_edge.sum()) if on_edge.any() else 1.0
+    drawing = float(np.interp(painted, DRAWN_SHARE, (1, 0)))
+    colour = luma * _colour_masking(small) * float(np.interp(painted, PAINTED_SHARE, (0, 1)))
+    edges = _plane(ranges, size) * np.float32(min(grey.shape) / 2)
+    contrast = _plane(strongest, size)
+    return Masks(luma, colour, texture, edges, contrast, _freehand(small), drawing)
 
 
-def _vividness(view: Pixels) -> Vector:
-    coarse = cv2.cvtColor(display.shrink(view, display.VIEW_SIDE // 4), cv2.COLOR_RGB2YCrCb)
-    red, blue = (plane - np.float32(128) for plane in cv2.split(coarse)[1:])
-    variety = _blur(np.add(*(np.square(p - cv2.GaussianBlur(p, (0, 0), 2)) for p in (red, blue))))
-    share = np.clip(MUTED_SHARE + np.sqrt(variety) / 12 + cv2.magnitude(red, blue) / 120, 0, 1)
-    return np.asarray(cv2.resize(share, view.shape[1::-1]), np.float32)
-
-
-def allowed(picture: Picture, step: float) -> Pixels:
-    """The peak at full size, in `step`s up to 127: none where a pixel's neighbours are alike."""
-    colour = display.over_paper(picture)
-    if picture.channels == RGB:
-        grey = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
-    else:
-        grey = cv2.transform(colour, np.full((1, picture.channels), 1 / picture.channels))
-    steps = _local_range(grey)
-    steps = cv2.convertScaleAbs(steps, steps, 3 / step * 255 / picture.white)
-    if picture.alpha is not None:
-        steps[picture.alpha[..., 0] == 0] = 0
-    return cv2.threshold(steps, 127, 0, cv2.THRESH_TRUNC, steps)[1]
-
-
-def movable(picture: Picture, allowed: Pixels) -> Vector:
-    """For each point of the view, the share of its pixels that may move."""
-    return _as_view(picture, cv2.threshold(allowed, 0, 255, cv2.THRESH_BINARY)[1]) / np.float32(255)
-
-
-def grain(picture: Picture, allowed: Pixels) -> Vector | float:
-    """The share of the colour change that detail at full size hides, from SMOOTH_SHARE to 1.
-
-    In a small picture the change is itself fine. In a large one it spreads into patches, which
-    show where the paint is smooth.
-    """
-    largeness = float(np.interp(min(picture.colour.shape[:2]), SMALL_AND_LARGE, (0, 1)))
-    if not largeness:
-        return 1.0
-    smoothness = np.clip(1.2 - _as_view(picture, allowed) / 100, 0, 1 - SMOOTH_SHARE)
-    return np.asarray(1 - largeness * smoothness, np.float32)
-
-
-def _as_view(picture: Picture, plane: Pixels) -> Vector:
-    small = display.upright(display.shrink(plane, display.VIEW_SIDE), picture.orientation)
-    return np.atleast_3d(small)[..., 0].astype(np.float32)
-
-
-def _local_range(plane: Pixels) -> Pixels:
+def local_range(plane: Pixels) -> Pixels:
     """Of each pixel and its eight neighbours. OpenCV's own gradient takes longer."""
     square = np.ones((3, 3), np.uint8)
     highest = cv2.dilate(plane, square)
     return cv2.subtract(highest, cv2.erode(plane, square), highest)
 
 
-def _blur(plane: Pixels) -> Pixels:
-    return cv2.GaussianBlur(plane, (5, 5), 1)
+def ramp(plane: Vector, low: float, high: float) -> Vector:
+    """0 up to `low`, and 1 from `high`."""
+    return np.asarray(np.clip((plane - low) / (high - low), 0, 1), np.float32)
+
+
+def _texture(grey: Pixels, ranges: Pixels, strongest: Pixels, size: tuple[int, int]) -> Vector:
+    """Where nothing is flat, and there is more than clean edges, which a median leaves alone."""
+    window = np.ones((TEXTURE_WINDOW_PX, TEXTURE_WINDOW_PX), np.uint8)
+    ringing = cv2.convertScaleAbs(strongest, alpha=RINGING_SHARE, beta=FLAT_LEVELS)
+    filled = cv2.morphologyEx(cv2.compare(ranges, ringing, cv2.CMP_GT), cv2.MORPH_OPEN, window)
+    irregular = _plane(cv2.compare(grey, cv2.medianBlur(grey, 3), cv2.CMP_NE), size) / 255
+    return _plane(filled, size) / 255 * ramp(blurred(irregular, 2), *IRREGULAR_SHARE)
+
+
+def _contrast_masking(grey: Pixels, size: tuple[int, int]) -> Vector:
+    """The opening keeps a lone edge, which hides little, from counting as contrast."""
+    luma = grey.astype(np.float32)
+    activity = blurred(_plane(cv2.absdiff(luma, cv2.GaussianBlur(luma, (5, 5), 1)), size), 0.5)
+    contrast = blurred(cv2.morphologyEx(activity, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8)), 0.6)
+    relative = np.maximum(contrast - ROUNDING_LEVELS, 0) / HIDING_LEVELS
+    return np.asarray(relative**MASKING_EXPONENT, np.float32)
+
+
+def _luminance_adaptation(luma: Vector) -> Vector:
+    """Chou and Li's curve, relative to mid-grey: shadows hide the most, highlights a little."""
+    luma = np.maximum(luma, 0)
+    levels = np.where(luma < 127, 17 * (1 - np.sqrt(luma / 127)), 3 / 128 * (luma - 127)) + 3
+    return np.asarray((levels / 3) ** ADAPTATION_EXPONENT, np.float32)
+
+
+def _colour_masking(small: Vector) -> Vector:
+    """Only varied colour hides a tint, and the better if it is vivid. Grey must stay grey."""
+    red, green, blue = cv2.split(small)
+    opponents = (red - blue) / 2, (red + blue) / 2 - green
+    chroma = cv2.magnitude(*opponents)  # within a factor of two of CIELAB's
+    variety = np.sqrt(blurred(np.add(*(np.square(p - blurred(p, 3)) for p in opponents)), 2))
+    coloured = ramp(cv2.max(cv2.absdiff(red, green), cv2.absdiff(blue, green)), *NEUTRAL_LEVELS)
+    return coloured * ramp(variety * (1 + CHROMA_WEIGHT * chroma), *VARIETY_LEVELS)
+
+
+def _freehand(small: Vector) -> tuple[Vector, Vector]:
+    """Finds straight lines at any angle by the structure tensor's coherence, and level or upright
+    ones also where other strokes meet them, as at a panel's border."""
+    luma = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+    across, down = cv2.Scharr(luma, -1, 1, 0) / 32, cv2.Scharr(luma, -1, 0, 1) / 32
+    xx, yy, xy = (blurred(p, RULER_PX / 4) for p in (across * across, down * down, across * down))
+    curved = 1 - ramp(cv2.magnitude(xx - yy, 2 * xy) / (xx + yy + 0.01), 0.85, 0.95)
+
+    def spared(slope: Vector, along: tuple[int, int]) -> Vector:
+        steady = np.abs(cv2.blur(slope, along)) / np.sqrt(cv2.blur(slope * slope + 1, along))
+        ruled = cv2.dilate(ramp(steady, 0.85, 0.95), np.ones((along[1] + 4, along[0] + 4), "u1"))
+        return blurred(curved * (1 - ruled), 1.2)
+
+    return spared(across, (1, RULER_PX)), spared(down, (RULER_PX, 1))
+
+
+def _plane(pixels: Pixels, size: tuple[int, int]) -> Vector:
+    """Averaged, or for a picture smaller than a plane interpolated without overshoot."""
+    return np.asarray(cv2.resize(pixels.astype(np.float32), size, interpolation=cv2.INTER_AREA))

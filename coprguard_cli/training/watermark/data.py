@@ -8,23 +8,29 @@ from torch import Tensor
 
 from coprguard_cli.errors import CoprGuardError
 from coprguard_cli.images import batch, read
-from coprguard_cli.images.display import VIEW_SIDE, check_content, shrink, view
+from coprguard_cli.images.display import VIEW_SIDE, shrink, view
 from coprguard_cli.images.drawing import drawn
 from coprguard_cli.images.picture import Pixels
-from coprguard_cli.mark import canvas, visibility
-from coprguard_cli.mark.v1 import FRAME
+from coprguard_cli.mark import embed, private, visibility
+from coprguard_cli.mark.canvas import Vector
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress
 from coprguard_cli.training import corpus
 
-LEAST_ROOM = 0.05
+LEAST_LEVELS = 0.1
+"""A square whose mask has a lower mean teaches nothing."""
+PUBLISHED_SHAPE = 1200, 1200
+"""Each square stands for a picture of this size, which limits how far its edges may move."""
+EVALUATED = {"people", "transportation", "buildings", "recreation"}
+"""The clip art on which the mark is measured."""
 
 
 def sources(folder: Path | None) -> list[tuple[Path, int]]:
     """Each picture with the number of crops to take, which balances photographs and clip art."""
     if folder is not None:
         return [(path, 8) for path in sorted(folder.rglob("*")) if path.is_file()]
-    return [(path, 20) for path in corpus.wallpapers()] + [(p, 1) for p in corpus.clip_art()[::3]]
+    drawings = [path for path in corpus.clip_art() if EVALUATED.isdisjoint(path.parts)]
+    return [(path, 20) for path in corpus.wallpapers()] + [(path, 1) for path in drawings[::3]]
 
 
 def squares(
@@ -34,23 +40,25 @@ def squares(
     for done, (path, count) in enumerate(pictures, 1):
         progress("Reading pictures", done, len(pictures))
         try:
-            picture = read.decode(read.load(path))
-            pixels = view(picture, 4 * VIEW_SIDE)
-            check_content(picture, pixels)
+            pixels = view(read.decode(read.load(path)), 4 * VIEW_SIDE)
         except batch.FILE_ERRORS:
             continue
         crops = [_crop(pixels, chance) for _ in range(count)]
-        found += [crop for crop in crops if visibility.masks(crop).room.mean() >= LEAST_ROOM]
+        found += [crop for crop in crops if _mask(crop).mean() >= LEAST_LEVELS]
     if not found:
         raise CoprGuardError("Too few usable pictures to train on: pass a folder with 10 or more.")
     return found + [drawn(chance) for _ in range(len(found) // 6)]
 
 
 def frames(views: list[Pixels]) -> tuple[Tensor, Tensor]:
-    """Each square's luma and its room for a mark, as the picture layer sees them."""
-    rooms = [canvas.resized(visibility.masks(square).room, (FRAME, FRAME)) for square in views]
+    """Each square's luma as the picture layer sees it, and the levels that it may change."""
     lumas = np.concatenate([CURRENT.canvas.frame(square) for square in views])
-    return torch.from_numpy(lumas), torch.from_numpy(np.array(rooms))[:, None]
+    return torch.from_numpy(lumas), torch.from_numpy(np.array(list(map(_mask, views))))[:, None]
+
+
+def _mask(square: Pixels) -> Vector:
+    masks = visibility.masks(square)
+    return embed.picture_mask(masks, private.amplitudes(masks, PUBLISHED_SHAPE))
 
 
 def _crop(pixels: Pixels, chance: np.random.Generator) -> Pixels:
@@ -62,6 +70,6 @@ def _crop(pixels: Pixels, chance: np.random.Generator) -> Pixels:
 
 def roomiest(views: list[Pixels], count: int, chance: np.random.Generator) -> list[Pixels]:
     """A draw that favours detailed squares, since a round trip is too costly to spend on sky."""
-    rooms = np.array([visibility.masks(square).room.mean() for square in views], np.float64)
+    rooms = np.array([_mask(square).mean() for square in views], np.float64)
     chosen = chance.choice(len(views), min(count, len(views)), False, rooms / rooms.sum())
     return [views[index] for index in chosen]

@@ -17,8 +17,8 @@ from coprguard_cli.choices import DEFAULT_RATE
 from coprguard_cli.errors import CoprGuardError
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.keys.key import Seed
-from coprguard_cli.mark.networks import Networks
-from coprguard_cli.mark.v1 import WATERMARK_SIDE
+from coprguard_cli.mark.networks import WEIGHTS, Networks
+from coprguard_cli.mark.v1 import FRAME, V1, WATERMARK_SIDE
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.statistics import agreement
 from coprguard_cli.training.watermark.hinet import PictureLayer
@@ -26,17 +26,18 @@ from coprguard_cli.training.watermark.signature import CrossSpectra, SignatureEm
 
 IR_VERSION, OPSET = 9, 18
 TOLERANCE = 2e-3
+SHIPPED_EXTRACTOR = WEIGHTS / f"v{V1.number}" / "extractor.onnx"
 
 
 class Embedder(nn.Module):
     def __init__(self, layer: PictureLayer) -> None:
         super().__init__()
-        self.signature, self.hinet = SignatureEmbedder(), layer.hinet
+        self.signature, self.picture = SignatureEmbedder(), layer.embedder
 
     def forward(
-        self, tiles: Tensor, signs: Tensor, frames: Tensor, watermarks: Tensor
+        self, tiles: Tensor, signs: Tensor, frames: Tensor, watermarks: Tensor, masks: Tensor
     ) -> tuple[Tensor, Tensor]:
-        return self.signature(tiles, signs), self.hinet(frames, watermarks)
+        return self.signature(tiles, signs), self.picture(frames, watermarks, masks)
 
 
 class Extractor(nn.Module):
@@ -48,16 +49,32 @@ class Extractor(nn.Module):
         return self.signature(tiles), self.layer.hinet.reveal(self.layer.iem(frames))
 
 
+def with_shipped_extractor(layer: PictureLayer) -> nn.Linear:
+    """Freeze the layer's extractor at the shipped weights, and return the signature's last step."""
+    weights = {
+        tensor.name.removeprefix("layer."): torch.tensor(onnx.numpy_helper.to_array(tensor))
+        for tensor in onnx.load(SHIPPED_EXTRACTOR).graph.initializer
+    }
+    layer.freeze_extractor(weights)
+    head = nn.Linear(*weights["signature.1.weight"].shape[::-1])
+    head.load_state_dict({name: weights[f"signature.1.{name}"] for name in ("weight", "bias")})
+    return head
+
+
 def export(
     layer: PictureLayer, head: nn.Linear, folder: Path, views: list[Pixels], about: dict[str, Any]
 ) -> float:
-    """Returns the largest difference between onnxruntime and torch on the views, over the rms."""
+    """Returns the largest difference between onnxruntime and torch on the views, over the rms.
+
+    If `about` has `extractor_of`, the shipped extractor is named, not written again.
+    """
     signs = CURRENT.signs(Seed.public("export"))
     inputs = {
         "tiles": np.concatenate([CURRENT.canvas.tiles(view) for view in views]),
         "signs": signs.signature,
         "frames": np.concatenate([CURRENT.canvas.frame(view) for view in views]),
         "watermarks": np.tile(signs.picture.reshape(-1, WATERMARK_SIDE), (len(views), 1, 1, 1)),
+        "masks": np.random.default_rng(0).random((len(views), 1, FRAME, FRAME), np.float32),
     }
     seen = {name: inputs[name] for name in ("tiles", "frames")}
     checksums, expected = {}, []
@@ -66,8 +83,11 @@ def export(
         ("extractor.onnx", Extractor(layer, head), seen),
     ]:
         tensors = {label: torch.from_numpy(values) for label, values in given.items()}
-        graph = _graph(module.eval(), tensors)
-        storage.write_atomically(folder / name, graph)
+        if name == SHIPPED_EXTRACTOR.name and "extractor_of" in about:
+            graph = SHIPPED_EXTRACTOR.read_bytes()
+        else:
+            graph = _graph(module.eval(), tensors)
+            storage.write_atomically(folder / name, graph)
         checksums[name] = hashlib.sha256(graph).hexdigest()
         with torch.no_grad():
             expected += [output.numpy() for output in module(**tensors)]
@@ -85,7 +105,7 @@ def export(
 
 
 def _graph(module: nn.Module, inputs: dict[str, Tensor]) -> bytes:
-    batches = {"tiles": "tiles", "frames": "frames", "watermarks": "frames"}
+    batches = {"tiles": "tiles", "frames": "frames", "watermarks": "frames", "masks": "frames"}
     axes = {name: {0: batch} for name, batch in batches.items() if name in inputs}
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):

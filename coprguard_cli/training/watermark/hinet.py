@@ -1,7 +1,9 @@
-"""The picture layer: a slim HiNet, and the U-Net IEM that runs before it on extraction.
+"""The picture layer: a slim HiNet, its steering by the visibility mask, and the U-Net IEM.
 
 Planes are (batch, 1, FRAME, FRAME), in levels.
 """
+
+import copy
 
 import pywt
 import torch
@@ -10,6 +12,8 @@ from torch.nn import functional
 
 BLOCKS, GROWTH = 3, 16
 SUBBANDS = 4
+CREST = 1.8
+"""The pattern's peaks, over its rms."""
 
 
 def _haar_kernels() -> Tensor:
@@ -84,13 +88,12 @@ class HiNet(nn.Module):
         self.blocks = nn.ModuleList(Coupling() for _ in range(BLOCKS))
 
     def forward(self, frame: Tensor, watermark: Tensor) -> Tensor:
-        """The change that hides a half-size watermark. Its peaks are capped; its scale is free."""
+        """The change that hides a half-size watermark. In Haar bands; its scale is free."""
         original = cover = dwt(frame)
         secret = functional.pad(watermark, (0, 0, 0, 0, 0, SUBBANDS - 1))  # its own low band
         for block in self.blocks:
             cover, secret = block(cover, secret)
-        change = idwt(cover - original)
-        return torch.tanh(change / (2.5 * change.square().mean((2, 3), keepdim=True).sqrt() + 1e-6))
+        return cover - original
 
     def reveal(self, frame: Tensor) -> Tensor:
         """Zeros stand for the discarded output, where the paper draws noise, so scores repeat."""
@@ -124,7 +127,49 @@ class IEM(nn.Module):
         return frame + idwt(correction * contrast)
 
 
+class PictureEmbedder(nn.Module):
+    """A HiNet's change, steered to where the mask lets it through and the extractor can read it."""
+
+    def __init__(self, hinet: HiNet) -> None:
+        super().__init__()
+        self.hinet = hinet
+        self.guide = nn.Sequential(_stage(2 * SUBBANDS + 2, 24), _stage(24, 24))
+        self.gains = nn.Conv2d(24, GROWTH, 1)
+        self.carriers = nn.Conv2d(SUBBANDS + 1, GROWTH, 3, padding=1, bias=False)
+        self.last = nn.Conv2d(GROWTH, SUBBANDS, 3, padding=1, bias=False)
+        nn.init.zeros_(self.last.weight)
+
+    def forward(self, frame: Tensor, watermark: Tensor, mask: Tensor) -> Tensor:
+        """A pattern with an rms near 1 where `mask`, in levels, is not zero."""
+        draft = self.hinet(frame, watermark)
+        draft = draft / rms(draft)
+        normalised, contrast = contrast_normalised(dwt(frame))
+        room = dwt(mask)
+        share = room / (smooth(room[:, :1]) + 0.2)
+        guide = self.guide(torch.cat([normalised, share, torch.tanh(room[:, :1] / contrast)], 1))
+        steered = self.last(self.gains(guide) * self.carriers(torch.cat([draft, watermark], 1)))
+        pattern = idwt(draft + steered)
+        for _ in range(2):  # capping the peaks lowers the rms, which the second pass restores
+            pattern = pattern * (1.2 * rms(mask) / rms(pattern * mask))
+            pattern = CREST * torch.tanh(pattern / CREST)
+        return pattern
+
+
+def rms(planes: Tensor) -> Tensor:
+    return (planes.square().mean((1, 2, 3), keepdim=True) + 1e-8).sqrt()
+
+
 class PictureLayer(nn.Module):
+    """As it starts, the embedder and the extractor are one HiNet, run forwards and backwards."""
+
     def __init__(self) -> None:
         super().__init__()
         self.hinet, self.iem = HiNet(), IEM()
+        self.embedder = PictureEmbedder(self.hinet)
+
+    def freeze_extractor(self, weights: dict[str, Tensor]) -> None:
+        """Take on an extractor's weights for good. The embedder goes on from a copy of them."""
+        self.load_state_dict(weights, strict=False)
+        self.embedder.hinet = copy.deepcopy(self.hinet)
+        self.hinet.requires_grad_(False)
+        self.iem.requires_grad_(False)

@@ -1,15 +1,15 @@
 """The paper's four losses, with its weights: concealing, revealing, low-frequency and IEM."""
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from coprguard_cli.mark.embed import PICTURE_AMPLITUDE
-from coprguard_cli.mark.v1 import WATERMARK_SIDE
+from coprguard_cli.mark.v1 import FRAME, WATERMARK_SIDE
 from coprguard_cli.training.watermark.channel import distort
-from coprguard_cli.training.watermark.hinet import PictureLayer, dwt, smooth
+from coprguard_cli.training.watermark.hinet import PictureLayer, dwt
 
 CONCEALING, REVEALING, LOW_FREQUENCY, RESTORING = 10.0, 1.0, 10.0, 10.0
 UNIT = 64.0
@@ -22,15 +22,12 @@ class Outcome(NamedTuple):
     """For each frame."""
 
 
-def conceal_and_reveal(layer: PictureLayer, frames: Tensor, rooms: Tensor) -> Outcome:
+def conceal_and_reveal(layer: PictureLayer, frames: Tensor, masks: Tensor) -> Outcome:
+    """`masks` are in levels, at the size at which `embed` multiplies the pattern by them."""
     shape = len(frames), 1, WATERMARK_SIDE, WATERMARK_SIDE
     watermarks = torch.randn(shape, device=frames.device).sign()
-    change = layer.hinet(frames, watermarks) * rooms
-    change = change * PICTURE_AMPLITUDE * _rms(rooms) / _rms(change)
-    # Flat art has room on its hard edges alone, where embedding makes the change larger.
-    hardness = (smooth((frames - smooth(frames)).abs()) / 6).clamp(max=1)
-    flatness = (1 - 2.5 * rooms.mean((2, 3), keepdim=True)).clamp(min=0)
-    change = change * (1 + 12 * torch.rand_like(flatness) * flatness * hardness)
+    pattern = layer.embedder(frames, watermarks, _as_frames(masks))
+    change = _as_frames(functional.interpolate(pattern, masks.shape[2:], mode="bicubic") * masks)
     marked = frames + change
     loss, z = reveal(layer, distort(marked), marked, watermarks)
     low = dwt(dwt(change)[:, :1])[:, :1]  # one level deeper than the paper: resizing keeps level 1
@@ -50,5 +47,13 @@ def similarity(revealed: Tensor, watermarks: Tensor) -> Tensor:
     return functional.cosine_similarity(revealed.flatten(1), watermarks.flatten(1))
 
 
-def _rms(planes: Tensor) -> Tensor:
-    return (planes.square().mean((2, 3), keepdim=True) + 1e-8).sqrt()
+@cache
+def _overlaps(side: int) -> Tensor:
+    """(FRAME, side): how much of each pixel of a frame comes from each of a plane."""
+    return torch.eye(side).repeat_interleave(FRAME, 0).reshape(FRAME, side, side).mean(1)
+
+
+def _as_frames(planes: Tensor) -> Tensor:
+    """By area, as a view is shrunk."""
+    shares = _overlaps(planes.shape[2]).to(planes.device)
+    return shares @ planes @ shares.T
