@@ -7,17 +7,21 @@ import threading
 import time
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 import coprguard_cli
 from coprguard_cli import storage, workers
 from coprguard_cli.images import find
 from coprguard_cli.jobs import marking
-from coprguard_cli.jobs.destinations import Plan
+from coprguard_cli.jobs.protect.destinations import Plan
 from coprguard_cli.keys import keyring
 from coprguard_cli.ledger import database
+from coprguard_cli.mark import render
 from tests.helpers import COMMAND, encoded, folder_of, paint, snapshot
 
 
@@ -78,7 +82,7 @@ def test_a_marked_picture_is_not_marked_twice(cli, art):
 
 
 def test_a_copy_whose_mark_does_not_read_back_is_not_written(cli, art, monkeypatch):
-    monkeypatch.setattr(marking, "embed", lambda *arguments: 99.0)
+    monkeypatch.setattr(render, "apply", lambda *arguments: 99.0)
     result = cli("protect", art)
     assert (result.status, Path("art-protected").exists()) == (1, False)
     assert "NOT PROTECTED: 3 pictures" in result.out
@@ -117,6 +121,55 @@ def test_an_original_known_from_another_run_is_safe_from_force(cli, art):
     assert snapshot(art) == before
 
 
+@pytest.mark.parametrize("output", ["art", "link"])
+@pytest.mark.parametrize("number", [0, 9])
+def test_an_edited_or_new_original_is_safe_from_force(output, number, cli, key):
+    cli("protect", folder_of("art", [0]))
+    Path("link").symlink_to("art")
+    paint(8).save(f"art/{number}.png")
+    before = snapshot("art")
+    for force in ([], ["--force"]):
+        result = cli("protect", folder_of("other", [number]), "-o", output, "--json", *force)
+        assert "choose another -o" in result.files[f"{number}.png"]["reason"]
+    assert snapshot("art") == before
+
+
+def test_a_repainted_copy_is_marked_and_gets_the_opt_out(cli, key):
+    cli("protect", folder_of("art", [0], (512, 384)))
+    copy = Image.open("art-protected/0.png")
+    copy.paste(paint(5, (358, 384)))
+    Image.fromarray(np.array(copy)).save("repainted.png")
+    assert statuses(cli("protect", "repainted.png", "--json")) == {"repainted.png": "protected"}
+    assert b"DMI-PROHIBITED" in Path("protected/repainted.png").read_bytes()
+
+
+@pytest.mark.parametrize("error", [RecursionError, MemoryError, cv2.error, StopIteration])
+def test_one_file_never_ends_the_batch(error, cli, art, monkeypatch):
+    bad, mark = (art / "0.png").read_bytes(), marking.mark
+
+    def failing(data, *rest):
+        if data == bad:
+            raise error()
+        return mark(data, *rest)
+
+    monkeypatch.setattr(marking, "mark", failing)
+    result = cli("protect", art / "0.png", art / "1.png", "--json")
+    assert list(statuses(result).values()) == ["failed", "protected"]
+    assert result.files["0.png"]["reason"]
+
+
+def test_two_runs_may_share_an_output(art, monkeypatch):
+    mark = marking.mark
+
+    def while_another_run_finishes(*arguments):
+        monkeypatch.setattr(marking, "mark", mark)
+        coprguard_cli.protect(art / "0.png")
+        return mark(*arguments)
+
+    monkeypatch.setattr(marking, "mark", while_another_run_finishes)
+    assert [file.status for file in coprguard_cli.protect(art / "0.png").files] == ["unchanged"]
+
+
 def test_an_output_inside_the_input_is_not_walked(cli, art):
     for _ in range(2):
         assert len(cli("protect", art, "-o", art / "out", "--json").files) == 3
@@ -141,6 +194,8 @@ def test_other_files_are_replaced_only_with_force(cli, art):
     assert before.items() <= snapshot("out").items()
     assert cli("protect", art, "-o", "out", "--force").status == 0
     assert Path("out/0.png").read_bytes() != b"not ours"
+    kept = [data for data, _ in snapshot(storage.home() / "replaced").values()]
+    assert sorted(kept) == sorted(data for path, (data, _) in before.items() if path.stem != "2")
 
 
 @given(
@@ -189,7 +244,7 @@ def test_a_full_disk_leaves_no_partial_file_and_the_next_run_carries_on(cli, art
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
-        assert "No space left" in cli("protect", art).out
+        assert "art-protected: the disk is full" in cli("protect", art).out
     assert list(Path("art-protected").iterdir()) == []
     Path("art-protected", storage.PARTIAL_PREFIX + "killed").write_bytes(b"half")
     assert cli("protect", art).status == 0
@@ -198,7 +253,7 @@ def test_a_full_disk_leaves_no_partial_file_and_the_next_run_carries_on(cli, art
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_run_is_carried_on(stop, cli, key):
-    folder_of("art", range(40))
+    folder_of("art", range(12))
     process = subprocess.Popen([*COMMAND, "protect", "art"], stderr=subprocess.PIPE)
     while process.poll() is None and len(list(Path().glob("art-protected/*.png"))) < 2:
         time.sleep(0.005)

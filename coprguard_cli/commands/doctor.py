@@ -1,43 +1,38 @@
 """coprguard doctor"""
 
 from dataclasses import asdict
+from typing import Annotated
 
 import typer
 
-from coprguard_cli import __version__, storage
+from coprguard_cli import __version__
 from coprguard_cli.commands import options, terminal
 from coprguard_cli.commands.terminal import say
-from coprguard_cli.errors import CoprGuardError
-
-RUNTIMES = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-directml", "onnxruntime-openvino")
 
 
-def doctor(device: options.Device = "auto", as_json: options.Json = False) -> None:
-    """Show the device in use, and run a self-test."""
-    from importlib import metadata
+def doctor(
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Rebuild a damaged ledger. Deletes nothing.")
+    ] = False,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+) -> None:
+    """Check the installation, your keys and your ledger."""
+    from coprguard_cli.jobs import doctor as job
+    from coprguard_cli.reports import doctor_summary
 
-    # Checked before onnxruntime is imported, since a clash can break the import itself.
-    runtimes = {n: package.version for n in RUNTIMES for package in metadata.distributions(name=n)}
-    if len(runtimes) > 1:
-        raise CoprGuardError(
-            f"{' and '.join(runtimes)} are installed together and break each other: run "
-            f"'pip uninstall {' '.join(runtimes)}', then install coprguard again."
-        )
-    from coprguard_cli.jobs.doctor import diagnose
-
-    found = diagnose(device)
+    repaired = job.repair() if repair else []
+    found = job.diagnose(device)
     if as_json:
-        about = {"version": __version__, "runtimes": runtimes, "home": storage.home()}
-        terminal.print_json(about | asdict(found))
+        failure = {"error": " ".join(found.problems)} if found.problems else {}
+        about = {"version": __version__, "repaired": repaired}
+        terminal.print_json(about | asdict(found) | failure)
     else:
-        say(f"coprguard {__version__}, " + ", ".join(" ".join(pair) for pair in runtimes.items()))
-        say(f"Keys and ledger: {storage.home()}")
-        say(f"Device: {found.device.upper()}")
-        if found.cuda_problem:
-            say(f"CUDA is not in use: {found.cuda_problem}.")
-        say(
-            "Self-test passed." if found.self_test else "Self-test FAILED: reinstall coprguard.",
-            "bold",
-        )
-    if not found.self_test:
+        for line in doctor_summary.lines(found):
+            say(line)
+        for line in [*repaired, *found.notes]:
+            say(line, "yellow")
+    for problem in found.problems:
+        say(problem, "red", errors=True)
+    if found.problems:
         raise typer.Exit(1)

@@ -1,6 +1,7 @@
 """coprguard key"""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -112,7 +113,9 @@ def export(
     if report and not seed_only:
         raise UsageError("--report chooses the seed for an arbiter: add --seed-only.")
     if seed_only:
-        return _export_seed(backups.key_to_disclose(key, report), file)
+        disclosed = backups.key_to_disclose(key, report)
+        backups.export_seed(disclosed, file)
+        return _tell(key_summary.seed_exported(disclosed, str(file)))
     chosen = keyring.select(key)[0]
     backups.check_new(file)
     typed = _passphrase(twice=True) if passphrase else None
@@ -137,17 +140,7 @@ def import_key(
     _tell(key_summary.restored(result), "Not restored:", result.problems)
 
 
-def _export_seed(key: "Key", file: Path) -> None:
-    from coprguard_cli.keys import backups, keyring
-
-    backups.export_seed(key, file)
-    say(f"Wrote the seed of '{key.name}' ({key.fingerprint}) to {file}.")
-    say("Whoever has it can find, weaken or imitate the mark of that key.")
-    if keyring.select(None)[0].fingerprint == key.fingerprint:
-        say("Once you hand it over, make a key for your future pictures: coprguard key new NAME")
-
-
-def _tell(lines: list[str], heading: str, problems: list[str]) -> None:
+def _tell(lines: list[str], heading: str = "", problems: Sequence[str] = ()) -> None:
     for line in lines:
         say(line)
     if problems:

@@ -12,11 +12,12 @@ from typing import Any
 
 from coprguard_cli import documents, storage
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.keys import backups, files, keyring
+from coprguard_cli.keys import backups, claimant, files, keyring
 from coprguard_cli.keys.key import Key, now
 from coprguard_cli.ledger import merging, stamps
 from coprguard_cli.ledger.database import DamagedLedgerError, Ledger, LedgerError
 from coprguard_cli.ledger.pictures import Pictures
+from coprguard_cli.statistics import calibration
 
 DUE_AFTER = timedelta(days=30)
 DOCUMENTS = {r"calibrations/[\w-]+\.json": "calibration", r"claimant\.json": "claimant"}
@@ -180,6 +181,7 @@ def _documents(problems: list[str]) -> dict[str, Any]:
     found = {}
     for path, kind in stored_documents().items():
         try:
+            check_document(path, kind)
             with documents.opened(path, kind) as fields:
                 found[path.relative_to(storage.home()).as_posix()] = fields
         except CoprGuardError as error:
@@ -206,8 +208,10 @@ def _restore_document(relative: str, document: dict[str, Any]) -> list[str]:
 
 def check_document(path: Path, kind: str) -> None:
     """Raise CoprGuardError if one of `stored_documents` cannot be used."""
-    with documents.opened(path, kind):
-        pass
+    if kind == "calibration":
+        calibration.read(path)
+    else:
+        claimant.load()
 
 
 def _restore_ledger(packed: str, label: str) -> list[str]:

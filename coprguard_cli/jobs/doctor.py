@@ -1,43 +1,158 @@
-"""Checks the installation."""
+"""Checks the installation and all that is stored, and repairs what can be repaired.
 
-import io
-from dataclasses import dataclass
+The networks are imported only as they are checked, since a library that fails to load is a
+finding, and must not hide the others.
+"""
 
-import numpy as np
-from PIL import Image
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from importlib import metadata
 
+from coprguard_cli import documents, storage
 from coprguard_cli.choices import Device
-from coprguard_cli.errors import UnsuitableError
-from coprguard_cli.images import batch
-from coprguard_cli.images.drawing import drawn
-from coprguard_cli.jobs import marking
-from coprguard_cli.keys.key import Key
-from coprguard_cli.mark.networks import Networks
-from coprguard_cli.mark.versions import CURRENT
-from coprguard_cli.statistics import agreement
+from coprguard_cli.errors import CoprGuardError, explain_import
+from coprguard_cli.jobs import backup
+from coprguard_cli.keys import keyring
+from coprguard_cli.ledger import merging
+from coprguard_cli.ledger.database import DamagedLedgerError, Ledger
+from coprguard_cli.ledger.pictures import Pictures
+
+RUNTIMES = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-directml", "onnxruntime-openvino")
+STORE_PYTHON = r"\Packages\PythonSoftwareFoundation"
+REDO = {"calibration": "coprguard calibrate", "claimant": "coprguard claimant"}
+"""The command that makes each kind of stored document."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Diagnosis:
-    device: str
-    cuda_problem: str
-    self_test: bool
+    home: str
+    runtimes: dict[str, str]
+    """The installed onnxruntime packages, with their versions."""
+    device: str | None = None
+    """None if the networks did not load."""
+    cuda_problem: str = ""
+    self_test: bool = False
+    problems: list[str] = field(default_factory=list)
+    """Each says what to do."""
+    notes: list[str] = field(default_factory=list)
 
 
-def diagnose(device: Device) -> Diagnosis:
-    networks = CURRENT.networks(device)
-    return Diagnosis(networks.device, networks.cuda_problem, _self_test(networks))
+def diagnose(device: Device = "auto") -> Diagnosis:
+    runtimes = {n: package.version for n in RUNTIMES for package in metadata.distributions(name=n)}
+    found = Diagnosis(os.path.realpath(storage.home()), runtimes)
+    if len(runtimes) > 1:  # onnxruntime is not imported then, since a clash can crash the import
+        found.problems.append(
+            f"{' and '.join(runtimes)} are installed together and break each other: run "
+            f"'pip uninstall {' '.join(runtimes)}', then reinstall coprguard."
+        )
+    else:
+        with _noting(found):
+            _test_networks(found, device)
+    for check in (_check_keys, _check_ledger, _check_documents, _check_backup):
+        with _noting(found):
+            check(found)
+    return found
 
 
-def _self_test(networks: Networks) -> bool:
-    """A drawn picture's mark is found with its key alone, and reads the same as on the CPU."""
-    buffer, key = io.BytesIO(), Key.generate("self-test")
-    Image.fromarray(drawn(np.random.default_rng(1), grain=8)).save(buffer, "JPEG", quality=90)
+def repair() -> list[str]:
+    """Rebuild a damaged ledger and set damaged documents aside. Returns what was done.
+
+    Nothing is deleted. Keys are left alone: only a backup can restore one.
+    """
+
+    done = []
+    with suppress(CoprGuardError):  # a lock or a newer format, which `diagnose` reports
+        try:
+            merging.check()
+        except DamagedLedgerError:
+            done.append(
+                f"Rebuilt the ledger from what could be read. The old one is {merging.repair()}. "
+                "To fill any gaps, import your latest backup and protect your folders again."
+            )
+    for path, kind in backup.stored_documents().items():
+        with suppress(CoprGuardError):
+            try:
+                backup.check_document(path, kind)
+            except (documents.DamagedFileError, documents.OtherKindError):
+                done.append(
+                    f"Moved the damaged {kind} to {storage.set_aside_damaged(path)}. Import your "
+                    f"latest backup, or run '{REDO[kind]}' again."
+                )
+    return done
+
+
+@contextmanager
+def _noting(found: Diagnosis) -> Iterator[None]:
+    """One failed check never hides the others."""
     try:
-        view = batch.view_of(marking.mark(buffer.getvalue(), key, marking.Recipe(), networks).data)
-    except UnsuitableError:
-        return False
-    here, on_cpu = CURRENT.read(networks, view), CURRENT.read(CURRENT.networks("cpu"), view)
-    stranger = agreement.judge(CURRENT, here, CURRENT.signs(Key.generate("stranger").seed))
-    alike = all(np.allclose(a, b, atol=2e-3) for a, b in zip(here, on_cpu, strict=True))
-    return alike and stranger.p_value > agreement.DETECTED
+        yield
+    except (CoprGuardError, ImportError, OSError) as error:
+        if isinstance(error.__cause__, KeyboardInterrupt):  # as a compiled module reports it
+            raise
+        problem = explain_import(error) if isinstance(error, ImportError) else str(error)
+        if problem not in found.problems:
+            found.problems.append(problem)
+
+
+def _test_networks(found: Diagnosis, device: Device) -> None:
+    from coprguard_cli.jobs import self_test
+    from coprguard_cli.mark.versions import CURRENT
+
+    networks = CURRENT.networks(device)
+    found.device, found.cuda_problem = networks.device, networks.cuda_problem
+    finding = "the test picture's mark was misread"
+    try:
+        found.self_test = self_test.passes(networks)
+    except Exception as error:  # onnxruntime's errors have no narrower class
+        finding = str(error).partition("\n")[0] or type(error).__name__
+    if found.self_test:
+        return
+    if networks.device == "cuda":
+        _test_networks(found, "cpu")
+        found.cuda_problem = finding
+        found.problems.append("CUDA starts but does not work: add --device cpu to your commands.")
+    else:
+        found.problems.append(f"The self-test failed ({finding}): reinstall coprguard.")
+
+
+def _check_keys(found: Diagnosis) -> None:
+
+    if damaged := keyring.damaged():
+        found.problems += [file.message for file in damaged]
+    elif not keyring.is_empty():
+        keyring.marking_key()
+
+
+def _check_ledger(found: Diagnosis) -> None:
+
+    merging.check()
+    with Ledger(create=False) as ledger:
+        used = set(Pictures(ledger).mark_versions())
+    for fingerprint in sorted(used - {key.fingerprint for key in keyring.stored()}):
+        found.notes.append(
+            f"Some pictures were marked with the key {fingerprint}, which is not here, so audits "
+            "cannot find their mark. Restore it with 'coprguard key import FILE'."
+        )
+
+
+def _check_documents(found: Diagnosis) -> None:
+
+    for path, kind in backup.stored_documents().items():
+        with _noting(found):
+            try:
+                backup.check_document(path, kind)
+            except (documents.DamagedFileError, documents.OtherKindError) as error:
+                raise CoprGuardError(f"{error} Run 'coprguard doctor --repair'.") from error
+
+
+def _check_backup(found: Diagnosis) -> None:
+
+    if STORE_PYTHON in found.home:
+        found.notes.append(
+            "Your keys are in a folder that Windows deletes when Python is uninstalled. Move it "
+            r"to %USERPROFILE%\.coprguard, where coprguard will find it."
+        )
+    if backup.is_due():
+        found.notes.append(f"A backup is due. Run: coprguard key export {backup.suggested_name()}")

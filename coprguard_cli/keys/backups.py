@@ -26,9 +26,14 @@ def export_key(key: Key, path: Path, passphrase: str | None = None) -> None:
     write_new(path, plain if passphrase is None else lock(plain, passphrase, "locked key"))
 
 
-def export_seed(key: Key, path: Path) -> None:
+def seed_document(key: Key) -> bytes:
+    """What an arbiter needs to find the mark. It cannot sign."""
     fields = {"fingerprint": key.fingerprint, **files.seed_fields(key.seed)}
-    write_new(path, documents.dump("seed", fields))
+    return documents.dump("seed", fields)
+
+
+def export_seed(key: Key, path: Path) -> None:
+    write_new(path, seed_document(key))
 
 
 def key_to_disclose(name: str | None = None, report: Path | None = None) -> Key:

@@ -8,9 +8,8 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from coprguard_cli import storage
 from coprguard_cli.errors import CoprGuardError
@@ -60,23 +59,23 @@ def path() -> Path:
 class Ledger:
     """An open ledger, in the current format. Threads may share it, and `with` closes it.
 
-    Without `create`, a missing ledger reads as empty. `file` is by default the user's own.
+    Without `create`, a missing ledger reads as empty. A `trial` works on a temporary copy, and
+    leaves the file as it is. `file` is by default the user's own.
     """
 
-    def __init__(self, *, create: bool = True, file: Path | None = None) -> None:
+    def __init__(
+        self, *, create: bool = True, trial: bool = False, file: Path | None = None
+    ) -> None:
         self.file = file or path()
         self._lock = threading.RLock()
         self._ensured: set[str] = set()
         with self._explained():
-            if create:
+            if create and not trial:
                 _create_privately(self.file)
-            self._db = sqlite3.connect(
-                self.file if self.file.exists() else ":memory:",
-                timeout=LOCK_WAIT_SECONDS,
-                isolation_level=None,
-                check_same_thread=False,
-            )
+            self._db = _connect(self.file if self.file.exists() else ":memory:")
         try:
+            if trial:
+                self._switch_to_copy()
             self._migrate()
         except BaseException:
             self.close()
@@ -133,6 +132,14 @@ class Ledger:
                 self._db.rollback()
                 raise
 
+    def _switch_to_copy(self) -> None:
+        copy = _connect("")  # SQLite deletes a database without a name when it is closed
+        with self.transaction(writing=False), self._explained():
+            self._format()  # takes the lock, for which the copying would wait without end
+            self._db.backup(copy)
+        self._db.close()
+        self._db = copy
+
     def _format(self) -> int:
         version: int = self.query("PRAGMA user_version")[0][0]
         if version > FORMAT_VERSION:
@@ -169,25 +176,11 @@ class Ledger:
                     raise DamagedLedgerError.of(self.file, error) from error
             raise LedgerError(f"{name} {advice}") from error
 
-    def protections(self) -> list["_Thumbnail"]:
-        if "thumbnails" not in self.tables():
-            return []
-        rows = self.query(
-            "SELECT original, output_sha256, thumbnail FROM pictures "
-            "JOIN thumbnails USING (original_sha256) ORDER BY time"
-        )
-        return [_Thumbnail(*row) for row in rows]
 
-    def add_audit(self, record: "PastAudit") -> None:
-        self.ensure(_AUDITS)
-        self.query("INSERT INTO audits VALUES (?,?,?,?,?,?,?,?)", *astuple(record))
-
-    def audits(self, fingerprint: str) -> Iterator["PastAudit"]:
-        """The first audit of each set, oldest first, read one at a time."""
-        self.ensure(_AUDITS)
-        query = "SELECT min(rowid) FROM audits WHERE fingerprint = ? GROUP BY hashes ORDER BY 1"
-        for (number,) in self.query(query, fingerprint):
-            yield PastAudit(*self.query("SELECT * FROM audits WHERE rowid = ?", number)[0])
+def _connect(name: Path | str) -> sqlite3.Connection:
+    return sqlite3.connect(
+        name, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+    )
 
 
 def _create_privately(file: Path) -> None:
@@ -195,32 +188,3 @@ def _create_privately(file: Path) -> None:
     file.parent.mkdir(0o700, parents=True, exist_ok=True)
     with _creating, suppress(FileExistsError):
         file.touch(0o600, exist_ok=False)
-
-
-_AUDITS = """
-CREATE TABLE IF NOT EXISTS audits (
-    time TEXT NOT NULL, fingerprint TEXT NOT NULL, mark_version INTEGER NOT NULL,
-    verdict TEXT NOT NULL, p_value REAL, hashes BLOB NOT NULL, traits BLOB NOT NULL,
-    scores BLOB NOT NULL)
-"""
-
-
-class _Thumbnail(NamedTuple):
-    original: bytes
-    output_sha256: str
-    thumbnail: bytes
-
-
-@dataclass(frozen=True)
-class PastAudit:
-    time: str
-    fingerprint: str
-    mark_version: int
-    verdict: str
-    p_value: float | None
-    hashes: bytes
-    """32 bytes of SHA-256 for each image."""
-    traits: bytes
-    """A row of int8 for each image, which recognises it after a rename or a new save."""
-    scores: bytes
-    """A little-endian float32 for each image."""

@@ -92,6 +92,11 @@ class Pictures:
     def all(self, fingerprint: str | None = None) -> list[Protection]:
         return self._select("fingerprint = coalesce(?, fingerprint)", fingerprint)
 
+    def outputs(self) -> list[str]:
+        """Every path that a copy has had, as the computer that wrote it spells paths."""
+        rows = self._ledger.query("SELECT DISTINCT output FROM pictures")
+        return [os.fsdecode(output) for (output,) in rows]
+
     def listing(self, fingerprint: str | None = None) -> list[Protection]:
         """What was protected when: the first record of each distinct copy."""
         first: dict[str, Protection] = {}
@@ -120,10 +125,6 @@ class Pictures:
         for fingerprint, version in self._ledger.query(query):
             versions.setdefault(fingerprint, []).append(version)
         return versions
-
-    def add_thumbnail(self, original_sha256: str, thumbnail: bytes) -> None:
-        query = "INSERT OR IGNORE INTO thumbnails VALUES (?,?)"
-        self._ledger.query(query, original_sha256, thumbnail)
 
     def thumbnail(self, original_sha256: str) -> bytes | None:
         """The packed thumbnail that release 1.0.0 kept of the unmarked picture."""

@@ -1,6 +1,7 @@
 """What to tell the user about a backup or a restore, in the terminal and in the window alike."""
 
 from coprguard_cli.jobs.backup import Backup, Restored
+from coprguard_cli.keys import keyring
 from coprguard_cli.keys.key import Key
 from coprguard_cli.text import counted
 
@@ -36,6 +37,18 @@ def restored(result: Restored) -> list[str]:
         )
     elif result.marking:
         lines.append(f"'{result.marking.name}' marks your new pictures. Audits try every key.")
+    return lines
+
+
+def seed_exported(key: Key, place: str) -> list[str]:
+    lines = [
+        f"Wrote the seed of '{key.name}' ({key.fingerprint}) to {place}.",
+        "Whoever has it can find, weaken or imitate the mark of that key.",
+    ]
+    if keyring.select(None)[0].fingerprint == key.fingerprint:
+        lines.append(
+            "Once you hand it over, make a key for your future pictures: coprguard key new NAME"
+        )
     return lines
 
 

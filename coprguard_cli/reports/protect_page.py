@@ -1,68 +1,92 @@
 """A sheet of before, after, zoom and difference, for judging the mark by eye."""
 
+from pathlib import Path
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from PIL import Image
 
 from coprguard_cli import workers
-from coprguard_cli.images import display, read
+from coprguard_cli.images import batch, display, read
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.jobs import marking
-from coprguard_cli.jobs.protect import ProtectedFile, ProtectOptions, ProtectResult
+from coprguard_cli.jobs.protect import ProtectedFile, ProtectResult
 from coprguard_cli.reports import pages
 
 MOST_PICTURES = 24
-OVERVIEW, DETAIL, ZOOM, AMPLIFICATION = 300, 100, 3, 10
+OVERVIEW_PX, DETAIL_PX = 300, 100
+ZOOM, AMPLIFICATION = 3, 10
+SEARCHED_SIDE_PX, SPOT_PX = 1024, 15
+"""The strongest change is sought at this short side, as the mean over a square of this side."""
 
 
-def render(result: ProtectResult, options: ProtectOptions) -> bytes:
+class Comparison(NamedTuple):
+    """A picture without and with its mark, as displayed and at the copy's full size."""
+
+    before: Pixels
+    after: Pixels
+    spot: tuple[int, int]
+    """x and y of the place where the mark is strongest."""
+
+
+def compare(original: Path, copy: Path) -> Comparison:
+    data, marked = read.load(original), read.load(copy)
+    with workers.budget.holding(2 * read.workload(data)):
+        after = display.view(read.decode(marked), None)
+        recipe = marking.Recipe(max_size=max(after.shape[:2]), format="png")
+        before = display.view(marking.prepare(data, recipe)[0], None)
+    if before.shape != after.shape:  # a side was rounded the other way
+        before = np.asarray(cv2.resize(before, after.shape[1::-1], interpolation=cv2.INTER_AREA))
+    small_before, small_after = (display.shrink(p, SEARCHED_SIDE_PX) for p in (before, after))
+    energy = np.square(small_after.astype(np.float32) - small_before).sum(axis=2)
+    x, y = cv2.minMaxLoc(cv2.blur(energy, (SPOT_PX, SPOT_PX)))[3]
+    scale = len(after) / len(energy)
+    return Comparison(before, after, (int(x * scale), int(y * scale)))
+
+
+def render(result: ProtectResult, jobs: int | None = None) -> bytes:
+    """The sheet, of this run's new copies and as many of the others as fit."""
     done = [file for file in result.files if file.output and file.psnr]
-    shown = done[:: max(1, len(done) // MOST_PICTURES)][:MOST_PICTURES]
-    panels = workers.in_order(lambda file: _panels(file, options), shown, options.jobs)
+    new = _spread([file for file in done if file.status == "protected"], MOST_PICTURES)
+    shown = new + _spread([f for f in done if f.status != "protected"], MOST_PICTURES - len(new))
+    rows = zip(shown, workers.in_order(_panels, shown, jobs), strict=True)
     return pages.render(
         "protect.html",
-        rows=list(zip(shown, panels, strict=True)),
+        rows=[(file, panels) for file, panels in rows if panels],
         total=len(done),
         left_out=[file for file in result.files if file.is_picture and not file.output],
-        strength=options.strength,
     )
 
 
-def _panels(file: ProtectedFile, recipe: marking.Recipe) -> dict[str, str]:
+def _spread(files: list[ProtectedFile], count: int) -> list[ProtectedFile]:
+    return files[:: max(1, len(files) // max(1, count))][:count]
+
+
+def _panels(file: ProtectedFile) -> dict[str, str]:
+    """Empty if a file has gone since, which must not cost the run's summary."""
     assert file.original is not None
     assert file.output is not None
-    data = read.load(file.original)
-    with workers.budget.holding(2 * read.workload(data)):
-        before = display.view(marking.prepare(data, recipe)[0], None)
-        after = display.view(read.decode(file.output.read_bytes()), None)
-        small_before, small_after = (_overview(pixels) for pixels in (before, after))
-        change = small_after.astype(np.float32) - small_before
-
-        # The zoom is where the mark is strongest, so it shows the worst case.
-        strength = cv2.blur(np.square(change).sum(axis=2), (9, 9))
-        spot = (
-            np.array(np.unravel_index(strength.argmax(), strength.shape))
-            * len(before)
-            // len(change)
-        )
-        top, left = np.clip(spot - DETAIL // 2, 0, np.array(before.shape[:2]) - DETAIL)
-        zoom_before, zoom_after = (
-            pixels[top : top + DETAIL, left : left + DETAIL].repeat(ZOOM, 0).repeat(ZOOM, 1)
-            for pixels in (before, after)
-        )
+    try:
+        before, after, (x, y) = compare(file.original, file.output)
+    except batch.FILE_ERRORS:
+        return {}
+    small_before, small_after = _overview(before), _overview(after)
+    change = AMPLIFICATION * (small_after.astype(np.float32) - small_before)
+    last = np.maximum(np.array(before.shape[:2]) - DETAIL_PX, 0)
+    top, left = np.clip(np.array([y, x]) - DETAIL_PX // 2, 0, last)
+    detail = np.s_[top : top + DETAIL_PX, left : left + DETAIL_PX]
     panels = {
         "Before": small_before,
         "After": small_after,
-        f"Difference x{AMPLIFICATION}": np.clip(128 + AMPLIFICATION * change, 0, 255).astype(
-            np.uint8
-        ),
-        f"Before, zoomed to {ZOOM}00%": zoom_before,
-        f"After, zoomed to {ZOOM}00%": zoom_after,
+        f"Difference x{AMPLIFICATION}": np.clip(128 + change, 0, 255).astype(np.uint8),
+        f"Before, zoomed to {ZOOM}00%": before[detail].repeat(ZOOM, 0).repeat(ZOOM, 1),
+        f"After, zoomed to {ZOOM}00%": after[detail].repeat(ZOOM, 0).repeat(ZOOM, 1),
     }
     return {name: pages.inline(Image.fromarray(p), exact=True) for name, p in panels.items()}
 
 
 def _overview(pixels: Pixels) -> Pixels:
     return display.shrink(
-        pixels, max(64, OVERVIEW * min(pixels.shape[:2]) // max(pixels.shape[:2]))
+        pixels, max(64, OVERVIEW_PX * min(pixels.shape[:2]) // max(pixels.shape[:2]))
     )
