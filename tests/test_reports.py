@@ -1,25 +1,40 @@
+"""The signed report as a file: its seal, `verify`, and how a browser shows it."""
+
+import codecs
 import csv
 import json
 import re
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
 
-from coprguard_cli.keys import sealing
-from tests.helpers import fixed_key, folder_of, marked_folder, paint
+from coprguard_cli.keys import claimant, keyring, sealing
+from tests.helpers import encoded, fixed_key, folder_of, mark, marked, paint
 
 AWKWARD = ["=1+1.png", "<img src=x onerror=alert(1)>.png", "夜桜 & 'été'.png", "a<!--<script>.png"]
 
 
+NAME, URL = "<b>夜桜</b> & Co", 'https://example.org/a?b=c&d="><img>'
+
+
 @pytest.fixture
 def report(cli, key):
-    folder = marked_folder("suspects", range(len(AWKWARD)))
+    folder = Path("suspects")
+    folder.mkdir()
     for number, name in enumerate(AWKWARD):
-        (folder / f"{number}.png").rename(folder / name)
-    cli("audit", folder, "--report", "report.html", "--csv", "rows.csv")
+        (folder / name).write_bytes(repost(number))
+    claimant.update(name=NAME)
+    options = ["--report", "report.html", "--csv", "rows.csv", "--url", URL]
+    cli("audit", folder, *options, "--prompt", "</script>")
     cli("key", "export", "seed.json", "--seed-only")
     return Path("report.html")
+
+
+@cache
+def repost(number):
+    return mark(encoded(paint(number, (256, 256)), compress_level=1)).data
 
 
 @pytest.fixture
@@ -41,7 +56,7 @@ def resigned(report, key, old, new):
 
 def test_anyone_can_verify_without_a_key(cli, report, home):
     shutil.rmtree(home)
-    report.write_bytes(report.read_bytes().replace(b"\n", b"\r\n"))
+    report.write_bytes(codecs.BOM_UTF8 + report.read_bytes().replace(b"\n", b"\r\n"))
     Path("suspects/=1+1.png").rename("suspects/renamed.png")
     result = cli("verify", report, "suspects", "--json")
     assert (result.status, result.json["verdict"], result.json["recomputed"]) == (
@@ -55,7 +70,8 @@ def test_anyone_can_verify_without_a_key(cli, report, home):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        (b"4 of 4", b"5 of 4"),
+        (b"4 images are", b"5 images are"),
+        (b"example.org", b"example.com"),
         (b'"keys_tried": 1', b'"keys_tried": 2'),
         (b" -->\n", b" -->\nGuilty"),
     ],
@@ -80,6 +96,24 @@ def test_a_stranger_cannot_sign_for_the_key(cli, report, key):
     assert "not signed by the owner" in cli("verify", report, "suspects").err
 
 
+def test_every_key_that_a_report_uses_signs_it(cli, key):
+    second = fixed_key("second")
+    keyring.add(second)
+    Path("suspects").mkdir()
+    Path("suspects/a.png").write_bytes(repost(0))
+    marked(paint(1, (256, 256)), second).save("suspects/b.png")
+    report = Path("report.html")
+    cli("audit", "suspects", "--report", report)
+    honest, record = report.read_bytes(), sealing.open_sealed(report.read_bytes())
+    assert {record["key"], *record["keys"]} == {key.fingerprint, second.fingerprint}
+    signer = key if record["key"] == key.fingerprint else second
+    (endorsement,) = record["keys"].values()
+    for old, new in [(endorsement["signature"], signer.sign(b"").hex()), ('"keys":', '"none":')]:
+        report.write_bytes(honest)
+        resigned(report, signer, old.encode(), new.encode())
+        assert cli("verify", report, "suspects").status == 1
+
+
 def test_the_seed_recomputes_the_verdict_but_cannot_sign(cli, report, key, home):
     shutil.rmtree(home)
     assert cli("verify", report, "suspects", "--seed", "seed.json", "--json").json["recomputed"]
@@ -89,7 +123,7 @@ def test_the_seed_recomputes_the_verdict_but_cannot_sign(cli, report, key, home)
 
 def test_another_seed_is_refused(cli, report):
     cli("key", "new", "second")
-    cli("key", "export", "other.json", "--seed-only")
+    cli("key", "export", "other.json", "--seed-only", "--key", "second")
     assert "does not belong" in cli("verify", report, "suspects", "--seed", "other.json").err
 
 
@@ -103,7 +137,7 @@ def test_the_seed_exposes_a_signers_own_lie(cli, key):
 
 def test_a_report_with_copies_and_a_baseline_is_recomputed(cli, art):
     cli("protect", art)
-    marked_folder("art-protected", range(10, 13))
+    folder_of("art-protected", range(10, 12))
     cli(
         "audit",
         "art-protected",
@@ -136,14 +170,18 @@ def test_the_report_in_a_browser(page, report):
     page.on("request", lambda request: requests.append(request.url))
     page.set_viewport_size({"width": 420, "height": 800})
     page.goto(report.resolve().as_uri())
-    assert page.inner_text("#verdict h2") == "Detected"
-    assert sorted(page.locator("#files td span").all_inner_texts()) == sorted(AWKWARD)
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
-    assert page.locator("svg").count() == 2
+    assert page.inner_text("h1") == f"{NAME} claims that 4 images are copies of their work"
+    assert sorted(page.locator(".suspect").all_inner_texts()) == sorted(AWKWARD)
+    assert page.get_attribute("#summary td a", "href") == URL
+    assert page.inner_text("#prompts li") == "</script>"
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
+    assert not re.search(r"\byour?\b", page.inner_text("body"), re.IGNORECASE)
     assert page.evaluate("document.documentElement.scrollWidth") <= 420
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
     assert json.loads(page.text_content("#record"))["verdict"] == "detected"
     assert 2 <= len(re.findall(rb"/Type /Page\b", page.pdf())) <= 4
+    page.set_viewport_size({"width": 1280, "height": 720})
+    assert page.evaluate("document.querySelector('#summary').getBoundingClientRect().bottom") < 720
 
 
 def test_the_before_and_after_sheet_in_a_browser(page, cli, art):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from coprguard_cli import outputs
-from coprguard_cli.commands import model, options, terminal
+from coprguard_cli.commands import evidence, model, options, terminal
 from coprguard_cli.commands.terminal import say
 from coprguard_cli.errors import UsageError
 
@@ -29,9 +29,11 @@ def audit(
         bool,
         typer.Option("--generated", help="State that a generator made every image, from text."),
     ] = False,
-    report: Annotated[
-        Path | None, typer.Option(metavar="F.html", help="Write a signed report to hand on.")
-    ] = None,
+    report: evidence.Report = None,
+    notice: evidence.Notice = None,
+    url: evidence.Urls = None,
+    work: evidence.Works = None,
+    prompt: evidence.Prompts = None,
     csv: Annotated[Path | None, typer.Option(metavar="F.csv", help="Write the rows.")] = None,
     key: Annotated[
         str | None, typer.Option(metavar="NAME", help="Try this key alone, not all of yours.")
@@ -54,25 +56,22 @@ def audit(
     from coprguard_cli.jobs import audit as job
     from coprguard_cli.reports import record
 
-    page, table = (
-        options.Output(report, "--report", outputs.REPORT),
-        options.Output(csv, "--csv", outputs.CSV),
-    )
+    audited = [*paths, baseline] if baseline else paths
+    handed_on = evidence.Files(report, notice, url, work, prompt, audited)
+    table = options.Output(csv, "--csv", outputs.CSV)
     with terminal.progress_bar() as progress:
         chosen = job.AuditOptions(threshold, baseline, key, device, generated)
         result = job.audit(paths, chosen, progress)
-    if page.path:
-        from coprguard_cli.reports import audit_page
-
-        page.save(audit_page.render(result))
+    handed_on.save(result)
     if table.path:
         table.save(record.as_csv(result))
     if as_json:
         terminal.print_json(record.as_record(result))
     else:
         _list_images(result)
-        _explain(result, page.path)
-    if page.failed or table.failed or any(file.status == "failed" for file in result.files):
+        _explain(result)
+    handed_on.tell(as_json=as_json)
+    if handed_on.failed or table.failed or any(file.status == "failed" for file in result.files):
         raise typer.Exit(1)
 
 
@@ -94,7 +93,7 @@ def _list_images(result: "AuditResult") -> None:
         say(line)
 
 
-def _explain(result: "AuditResult", report: Path | None) -> None:
+def _explain(result: "AuditResult") -> None:
     from coprguard_cli.reports import wording
 
     answers = wording.answers(result)
@@ -110,7 +109,3 @@ def _explain(result: "AuditResult", report: Path | None) -> None:
     say("What to do next:", "bold")
     for step in wording.next_steps(result):
         say(f"- {step}")
-    if report:
-        say(f"The signed report is in {report}.")
-    elif any(answer.verdict == "detected" for answer in answers):
-        say("- For a signed report to hand on, run this again with --report report.html.")

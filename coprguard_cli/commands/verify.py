@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from coprguard_cli.commands import options, terminal
+from coprguard_cli.commands import options, stamp, terminal
 from coprguard_cli.commands.terminal import say
-from coprguard_cli.text import counted
+
+STYLES = {"good": "bold green", "plain": "", "warning": "yellow"}
 
 
 def verify(
@@ -23,6 +24,7 @@ def verify(
     originals: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The artist's originals, if you have them.")
     ] = None,
+    trust: stamp.Trust = None,
     as_json: options.Json = False,
 ) -> None:
     """Check somebody's audit report. It needs no key.
@@ -30,26 +32,13 @@ def verify(
     Example: coprguard verify report.html ./suspect_images
     """
     from coprguard_cli.jobs import verify as job
+    from coprguard_cli.reports import verify_words
 
+    chosen = job.VerifyOptions(seed, baseline, originals, trust)
     with terminal.progress_bar() as progress:
-        result = job.verify(report, images, job.VerifyOptions(seed, baseline, originals), progress)
+        result = job.verify(report, images, chosen, progress)
     if as_json:
         terminal.print_json({"valid": True, **asdict(result)})
         return
-    say(f"The report is as the owner of the key {result.key} signed it.", "bold green")
-    say(f"The {counted(result.images, 'image')} that it audited are here, unchanged.")
-    terminal.list_unread((name, "the report does not cover it") for name in result.extra)
-    stated = result.verdict.replace("_", " ")
-    stated += "" if result.p_value is None else f" (p = {result.p_value:.2g})"
-    if result.recomputed:
-        say(f"The seed belongs to that key, and bears the report out: {stated}.")
-    else:
-        say(f"It states: {stated}. That is the signer's word until it is recomputed with --seed.")
-    say(f"It takes the signer's word for {'; and '.join(result.signers_word)}.")
-    for name in result.unconfirmed:
-        say(
-            f"  The mark in {name} is not confirmed: that takes its original and its seed.",
-            "yellow",
-        )
-    if result.p_value_with_copies is not None:
-        say(f"With the images that it sets aside as reposts, p = {result.p_value_with_copies:.2g}.")
+    for tone, line in verify_words.lines(result):
+        say(line, STYLES[tone])

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from cryptography.exceptions import InvalidSignature
@@ -11,14 +12,23 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from coprguard_cli.errors import CoprGuardError
 from coprguard_cli.keys.key import Key, fingerprint
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = re.compile(rb'<script type="application/json" id="record">(.*?)</script>', re.DOTALL)
 SEAL = re.compile(rb"<!-- coprguard signature ([0-9a-f]{128}) -->\s*\Z")
 
 
-def signed_by(key: Key) -> dict[str, Any]:
-    """The fields of the record that tie its signature to the key's fingerprint."""
-    return {"format": FORMAT_VERSION, "commitment": key.seed.commitment, "signer": key.signer}
+def signed_by(key: Key, others: Iterable[Key] = ()) -> dict[str, Any]:
+    """The fields of the record that tie its signature to the fingerprint of each key that it uses.
+
+    The `others` sign the signer's name, so that nobody can claim a stranger's key as one of theirs.
+    """
+    endorsements = {
+        other.fingerprint: _identity(other)
+        | {"signature": other.sign(_endorsement(key.signer)).hex()}
+        for other in others
+        if other.fingerprint != key.fingerprint
+    }
+    return {"format": FORMAT_VERSION, **_identity(key), "keys": endorsements}
 
 
 def seal(page: bytes, key: Key) -> bytes:
@@ -34,11 +44,10 @@ def open_sealed(report: bytes) -> dict[str, Any]:
         raise CoprGuardError("This is not a signed coprguard report, or it was changed.")
     try:
         record: dict[str, Any] = json.loads(embedded[1])
-        signer = Ed25519PublicKey.from_public_bytes(bytes.fromhex(record["signer"]))
-        signer.verify(bytes.fromhex(found[1].decode()), report[: found.start()])
-        owned = fingerprint(record["commitment"], record["signer"]) == record["key"]
+        _verify(record["signer"], found[1].decode(), report[: found.start()])
         newer = record["format"] > FORMAT_VERSION
-    except (InvalidSignature, ValueError, KeyError, TypeError) as error:
+        owned = newer or _owns_its_keys(record)
+    except (InvalidSignature, ValueError, KeyError, TypeError, AttributeError) as error:
         raise CoprGuardError(
             "The signature is wrong: the report was changed after signing."
         ) from error
@@ -47,3 +56,27 @@ def open_sealed(report: bytes) -> dict[str, Any]:
     if newer:
         raise CoprGuardError("This report was written by a newer coprguard: upgrade to check it.")
     return record
+
+
+def _owns_its_keys(record: dict[str, Any]) -> bool:
+    others = record.get("keys", {})
+    for other in others.values():
+        _verify(other["signer"], other["signature"], _endorsement(record["signer"]))
+    owners = [(record["key"], record), *others.items()]
+    named = {row.get("key") for row in record.get("files", ()) if row.get("marked")}
+    return named <= {name for name, _ in owners} and all(
+        fingerprint(owner["commitment"], owner["signer"]) == name for name, owner in owners
+    )
+
+
+def _identity(key: Key) -> dict[str, str]:
+    return {"commitment": key.seed.commitment, "signer": key.signer}
+
+
+def _endorsement(signer: str) -> bytes:
+    return f"coprguard same owner\0{signer}".encode()
+
+
+def _verify(signer: str, signature: str, message: bytes) -> None:
+    public = Ed25519PublicKey.from_public_bytes(bytes.fromhex(signer))
+    public.verify(bytes.fromhex(signature), message)

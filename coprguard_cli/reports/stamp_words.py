@@ -60,9 +60,9 @@ def checked(check: "StampCheck") -> list[str]:
             + ("and covers no other key." if check.keys == 1 else f"as one of {check.keys}.")
         ]
     if check.picture_time:
+        count = counted(check.stamped_pictures, "picture")
         lines.append(
-            f"{check.stamped_pictures} of the {counted(check.pictures, 'picture')} that it uses "
-            f"had been marked by {minute(check.picture_time)}."
+            f"It proves that {count} in the report had been marked by {minute(check.picture_time)}."
         )
     if missing := check.pictures - check.stamped_pictures:
         lines.append(f"{counted(missing, 'picture has', 'pictures have')} no timestamp.")

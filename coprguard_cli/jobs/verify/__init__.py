@@ -43,6 +43,12 @@ class Verification:
     signers_word: list[str]
     """What the verdict assumes, and only the signer can know."""
     stamp: StampCheck
+    claimant: str = ""
+    """The name that the signer gave."""
+    addresses: list[str] = field(default_factory=list)
+    """Where the signer says that the suspect is."""
+    copies: Record | None = None
+    """The report's answer about reposts, if `verdict` is about something else."""
     recomputed: bool = False
     p_value_with_copies: float | None = None
     """Of the whole set, with the images that the report sets aside as reposts."""
@@ -79,9 +85,7 @@ def _verify(
     base_rows = record["baseline"]["files"] if record["baseline"] else []
     if base_rows and options.baseline:
         files.check(base_rows, find.as_paths(options.baseline), "baseline image")
-    stated = (record[name] for name in ("key", "verdict", "p_value", "subject"))
-    dated = stamp.check(record, Path(options.trust) if options.trust else None)
-    result = Verification(*stated, present.images, present.extra, _signers_word(record), dated)
+    result = replace(_stated(record, options), images=present.images, extra=present.extra)
     if options.seed is None:
         return result
 
@@ -103,6 +107,25 @@ def _verify(
         recomputed=True,
         p_value_with_copies=checked.p_value_with_copies,
         unconfirmed=checked.unconfirmed,
+    )
+
+
+def _stated(record: Record, options: VerifyOptions) -> Verification:
+    """What the report says, with its timestamps checked."""
+    copies, rows = record.get("copies", {}), record.get("files", ())
+    return Verification(
+        key=record["key"],
+        verdict=record["verdict"],
+        p_value=record["p_value"],
+        subject=record["subject"],
+        images=0,
+        extra=[],
+        signers_word=_signers_word(record),
+        stamp=stamp.check(record, Path(options.trust) if options.trust else None),
+        claimant=record.get("claimant", {}).get("name", ""),
+        addresses=record.get("case", {}).get("addresses", [])
+        + [url for row in rows for url in row.get("urls", ())],
+        copies=copies if copies.get("verdict") and record["subject"] != "copies" else None,
     )
 
 

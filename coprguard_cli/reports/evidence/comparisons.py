@@ -1,0 +1,120 @@
+"""Pictures side by side: small ones for the report, and one labelled image to attach."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from coprguard_cli.images.picture import Pixels
+from coprguard_cli.matching import alignment
+from coprguard_cli.reports import pages
+
+READ_SIDE_PX = 1024
+"""Short side at which both pictures are read and aligned."""
+PANEL_PX, PAGE_PANEL_PX, TILE_PX = 800, 480, 300
+"""Longest sides: of a picture in an attachment, in the report, and in a grid of many."""
+MARGIN_PX, LINE_PX, TEXT_PX = 24, 36, 24
+GRID_COLUMNS = 3
+SAME_FRAME = 0.02
+"""A repost whose corners are within this share of its size of the picture's needs no aligning."""
+INK, EDGE, OUTSIDE = "#1c2024", "#9aa3ad", (221, 225, 229)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    panels: list[tuple[str, str]]
+    """Caption and inline image. The artist's picture comes first."""
+    paired: bool
+    """Both pictures are there."""
+    change: str
+    """What was done to align the suspect, or nothing."""
+    attachment: bytes
+    """A JPEG that makes sense without the report."""
+
+
+def compare(
+    picture: Pixels | None, suspect: Pixels, title: str, footer: str, *, whole: bool
+) -> Comparison:
+    """`picture` is the artist's marked copy. Without `whole`, the rest of the suspect is hidden."""
+    panels, change = [], ""
+    if picture is not None:
+        picture = np.asarray(_fitted(picture, PANEL_PX))
+        panels.append(("The claimant's picture", picture))
+        match = alignment.align(picture, suspect)
+        if match and (not whole or _reframed(match, suspect)):
+            panels.append(("The suspect, aligned", _greyed_outside(match, suspect)))
+            how = "mirrored back and fitted" if match.mirrored else "fitted"
+            change = f"The suspect was {how} to the picture's frame. Grey is where it has nothing."
+    if whole:
+        panels.append(("The suspect, as found", suspect))
+    columns = [(caption, _fitted(pixels, PANEL_PX)) for caption, pixels in panels]
+    return Comparison(
+        [(caption, inline(pixels, PAGE_PANEL_PX)) for caption, pixels in panels],
+        len(panels) > 1,
+        change,
+        _sheet(title, columns, [change, footer]),
+    )
+
+
+def overview(works: list[Pixels], outputs: list[Pixels], title: str, footer: list[str]) -> bytes:
+    """The artist's pictures beside a model's images, as two grids, since they do not pair up."""
+    groups = [("The claimant's pictures", works), ("Images that were tested", outputs)]
+    return _sheet(title, [(caption, _grid(group)) for caption, group in groups if group], footer)
+
+
+def inline(pixels: Pixels, longest_px: int = TILE_PX) -> str:
+    return pages.inline(_fitted(pixels, longest_px), exact=False)
+
+
+def _fitted(pixels: Pixels, longest_px: int) -> Image.Image:
+    image = Image.fromarray(pixels)
+    scale = longest_px / max(image.size)
+    size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
+    return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+
+
+def _reframed(match: alignment.Match, suspect: Pixels) -> bool:
+    frame = match.corners / suspect.shape[1::-1]
+    return bool(np.abs(frame - [[0, 0], [1, 0], [1, 1], [0, 1]]).max() > SAME_FRAME)
+
+
+def _greyed_outside(match: alignment.Match, suspect: Pixels) -> Pixels:
+    """White would read as the suspect's own paper."""
+    y, x = np.indices(match.aligned.shape[:2])
+    across, down = (a * x + b * y + c for a, b, c in match.transform)
+    inside = (across >= 0) & (across <= suspect.shape[1] - 1)
+    inside &= (down >= 0) & (down <= suspect.shape[0] - 1)
+    return np.where(inside[..., None], match.aligned, OUTSIDE).astype(np.uint8)
+
+
+def _grid(group: list[Pixels]) -> Image.Image:
+    pitch, rows = TILE_PX + MARGIN_PX // 3, -(-len(group) // GRID_COLUMNS)
+    grid = Image.new("RGB", (pitch * min(len(group), GRID_COLUMNS), pitch * rows), "white")
+    for index, pixels in enumerate(group):
+        tile, (row, column) = _fitted(pixels, TILE_PX), divmod(index, GRID_COLUMNS)
+        left, top = ((pitch - side) // 2 for side in tile.size)
+        grid.paste(tile, (column * pitch + left, row * pitch + top))
+    return grid
+
+
+def _sheet(title: str, columns: list[tuple[str, Image.Image]], footer: list[str]) -> bytes:
+    """Its text is ours alone, as Pillow's font lacks the letters of most people's names."""
+    font, footer = ImageFont.load_default(TEXT_PX), list(filter(None, footer))
+    widths = [max(image.width, round(font.getlength(caption))) for caption, image in columns]
+    lefts = np.cumsum([MARGIN_PX, *(width + MARGIN_PX for width in widths)]).tolist()
+    top = MARGIN_PX + 2 * LINE_PX + MARGIN_PX // 2
+    bottom = top + max((image.height for _, image in columns), default=0) + MARGIN_PX
+    text_width = round(max(map(font.getlength, [title, *footer]))) + 2 * MARGIN_PX
+    size = max(lefts[-1], text_width), bottom + LINE_PX * len(footer) + MARGIN_PX // 2
+    sheet = Image.new("RGB", size, "white")
+    draw = ImageDraw.Draw(sheet)
+    draw.text((MARGIN_PX, MARGIN_PX), title, INK, font, stroke_width=0.5)
+    for (caption, image), left in zip(columns, lefts, strict=False):
+        draw.text((left, top - LINE_PX), caption, INK, font)
+        sheet.paste(ImageOps.expand(image, 1, EDGE), (left, top))
+    for index, line in enumerate(footer):
+        draw.text((MARGIN_PX, bottom + index * LINE_PX), line, INK, font)
+    buffer = io.BytesIO()
+    sheet.save(buffer, "JPEG", quality=88)
+    return buffer.getvalue()

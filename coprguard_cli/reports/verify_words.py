@@ -1,0 +1,53 @@
+"""What checking a report showed, for whoever was handed it."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from coprguard_cli.jobs.verify import Verification
+from coprguard_cli.reports import stamp_words
+from coprguard_cli.text import counted
+
+Tone = Literal["good", "plain", "warning"]
+
+TOPICS = {"images": "training", "copies": "reposts", "model": "training"}
+
+
+def lines(result: Verification) -> Iterator[tuple[Tone, str]]:
+    yield "good", f"The report is as the owner of the key {result.key} signed it."
+    if result.subject == "model":
+        yield "plain", "The model file is the one that it tested."
+    else:
+        images = counted(result.images, "image that it audited is", "images that it audited are")
+        yield "plain", f"The {images} here, unchanged."
+    for name in result.extra:
+        yield "warning", f"  Left out {name}: the report does not cover it"
+
+    stated = f"{TOPICS[result.subject]} {_verdict(result.verdict, result.p_value)}"
+    if result.recomputed:
+        yield "plain", f"The seed belongs to that key, and bears the report out: {stated}."
+    else:
+        yield "plain", f"It states: {stated}."
+    if copies := result.copies:
+        yield "plain", f"It also states: reposts {_verdict(copies['verdict'], copies['p_value'])}."
+    if not result.recomputed:
+        yield "plain", "That is the signer's word until it is recomputed with --seed."
+    for name in result.unconfirmed:
+        missing = "that takes its original and its seed"
+        yield "warning", f"  The mark in {name} is not confirmed: {missing}."
+    if (p_value := result.p_value_with_copies) is not None:
+        yield "plain", f"With the images that it sets aside as reposts, p = {p_value:.2g}."
+
+    yield "plain", ""
+    for line in stamp_words.checked(result.stamp):
+        yield "plain" if result.stamp.key_time else "warning", line
+    yield "plain", ""
+    yield "plain", "It takes the signer's word for:"
+    assumed = [f"their name, {result.claimant}"] if result.claimant else []
+    assumed += [f"the suspect's address, {url}" for url in result.addresses]
+    for item in [*assumed, *result.signers_word]:
+        yield "plain", f"- {item}"
+
+
+def _verdict(verdict: str, p_value: float | None) -> str:
+    words = {"not_detected": "not detected", "suspicious": "suspicious, which is no proof"}
+    return words.get(verdict, verdict) + ("" if p_value is None else f" (p = {p_value:.2g})")
