@@ -8,19 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coprguard_cli.images.picture import Pixels
-from coprguard_cli.matching import comparison, features
+from coprguard_cli.matching import comparison, features, geometry, tracking
 from coprguard_cli.matching.comparison import Comparison, Mask
-from coprguard_cli.matching.placing import Transform
+from coprguard_cli.matching.geometry import Transform
 from coprguard_cli.matching.reference import Reference, Source
 
 COMPARED_SIDE_PX = 224
 """The part that the two have in common is compared at the area of this square, or as it is."""
 SMALLEST_SIDE_PX = 28
-CORNERS, TRACKED_WINDOW_PX = 150, 15
-LEAST_TRACKED = 5
+ROUGH_PASSES, FINE_PASSES = [(2, 1.5), (0, 0.7)], [(0, 1.0)]
+FINER_BY = 1.3
+"""A suspect that has this much more resolution than the comparison used is aligned once more."""
 SAMPLE_STEP_PX = 4
-MOST_STRETCH = 2.0
-BILINEAR = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,7 @@ class Match:
     @property
     def corners(self) -> NDArray[np.float64]:
         """(4, 2): the picture's corners in the suspect, clockwise from its own top left."""
-        return _corners(self.reference) @ self.transform.T
+        return geometry.corners(self.reference) @ self.transform.T
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +64,14 @@ class Sighting:
     frame: Transform
     """From px of the comparison to px of the reference."""
 
-    def places(self) -> NDArray[np.complex64]:
+    def places(self) -> features.Places:
         """A sample of the places in the suspect that show the picture."""
         y, x = np.nonzero(self.comparison.cover[::SAMPLE_STEP_PX, ::SAMPLE_STEP_PX])
         points = [x * SAMPLE_STEP_PX, y * SAMPLE_STEP_PX, np.ones(len(x))]
         x, y, _ = self.transform @ self.frame @ points
         return np.asarray(x + 1j * y, np.complex64)
 
-    def holds(self, places: NDArray[np.complex64]) -> Mask:
+    def holds(self, places: features.Places) -> Mask:
         """Which of these places in the suspect show the picture."""
         points = [places.real, places.imag, np.ones(len(places))]
         x, y, _ = np.rint(np.linalg.solve(self.transform @ self.frame, points)).astype(int)
@@ -92,150 +91,42 @@ def grey(rgb: Pixels) -> Pixels:
 
 
 def confirm(reference: Reference, suspect: Pixels, transform: Transform) -> Sighting | None:
-    """Correct a rough placement in a grey suspect, and compare the two there."""
+    """Correct a rough placement in a grey suspect. None unless the picture is really there."""
     picture = grey(reference.pixels)
-    left, top, width, height = _in_reach(picture, suspect, transform)
-    scale = min(COMPARED_SIDE_PX / math.sqrt(max(width * height, 1)), _scale(transform), 1)
-    if min(width, height) * scale < SMALLEST_SIDE_PX:
+    box = geometry.box_around(geometry.corners(suspect) @ np.linalg.inv(transform).T, picture)
+    wanted = COMPARED_SIDE_PX / math.sqrt(picture[box].size)
+    small, frame = geometry.part(picture, box, min(wanted, geometry.scale(transform)))
+    if min(small.shape) < SMALLEST_SIDE_PX:
         return None
-    part = picture[top : top + height, left : left + width]
-    small = features.resized(part, (round(width * scale), round(height * scale)))
-    frame = _shift(left, top) @ _between(small, part)
-    ours = comparison.detail(small)
-    suspect, to_small = _matched_in_size(suspect, transform @ frame)
-    tracker = _Tracker(comparison.evened(ours))
-    warp: Transform | None = to_small @ transform @ frame
-    for levels, tolerance_px in ((2, 1.5), (0, 0.7)):
-        theirs, inside = _warped(suspect, warp, small)
-        step = tracker.step(
-            comparison.evened(comparison.detail(theirs)), inside, levels, tolerance_px
-        )
-        if step is None:
-            return None
-        warp = warp @ step
-    theirs, inside = _warped(suspect, warp, small)
-    compared = comparison.compare(ours, comparison.detail(theirs), inside)
-    transform = np.linalg.inv(to_small) @ warp @ np.linalg.inv(frame)
-    return Sighting(reference, transform, compared, frame)
+    nearby, back = geometry.around(suspect, transform @ frame, small)
+    warp = tracking.refine(small, nearby, np.linalg.inv(back) @ transform @ frame, ROUGH_PASSES)
+    if warp is None:
+        return None
+    seen, inside = geometry.warped(nearby, warp, small), geometry.reach(nearby, warp, small)
+    compared = comparison.compare(small, seen, inside)
+    transform = back @ warp @ np.linalg.inv(frame)
+    return Sighting(reference, transform, compared, frame) if compared.same else None
 
 
 def match(sighting: Sighting, suspect: Pixels) -> Match:
     """Align an RGB suspect at the reference's full size."""
-    reference = sighting.reference
-    picture = grey(reference.pixels)
-    size = picture.shape[::-1]
-    cover = cv2.warpAffine(sighting.comparison.cover.view(np.uint8), sighting.frame[:2], size) > 0
-    suspect, to_small = _matched_in_size(suspect, sighting.transform)
-    warp = to_small @ sighting.transform
-    aligned = cv2.warpAffine(
-        suspect,
-        warp[:2],
-        size,
-        flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
-        borderValue=(255,) * 3,
-    )
-    transform = np.linalg.inv(to_small) @ warp
+    picture = sighting.reference.pixels
+    nearby, back = geometry.around(suspect, sighting.transform, picture)
+    warp = np.linalg.inv(back) @ sighting.transform
+    if geometry.scale(sighting.transform @ sighting.frame) > FINER_BY:
+        finer = tracking.refine(grey(picture), grey(nearby), warp, FINE_PASSES)
+        warp = warp if finer is None else finer
+    aligned = geometry.warped(nearby, warp, picture, fine=True)
+    inside = geometry.reach(nearby, warp, picture)
+    aligned[~inside] = 255
+    cover = sighting.comparison.cover.view(np.uint8)
+    cover = geometry.warped(cover, np.linalg.inv(sighting.frame), picture)
     return Match(
-        reference.original_sha256,
-        reference.source,
-        reference.pixels,
+        sighting.reference.original_sha256,
+        sighting.reference.source,
+        picture,
         aligned,
-        cover,
-        transform[:2],
+        inside & (cover > 0),
+        (back @ warp)[:2],
         sighting.comparison.agreement,
     )
-
-
-class _Tracker:
-    """Follows a picture's corners into a suspect that is nearly aligned.
-
-    Each corner is followed alone, and outliers are dropped, so a caption or another background
-    does not pull the fit.
-    """
-
-    def __init__(self, picture: Pixels) -> None:
-        self._picture = picture
-        spacing = math.sqrt(picture.size / CORNERS) / 2.5
-        self._corners = cv2.goodFeaturesToTrack(picture, CORNERS, 0.02, spacing, blockSize=5)
-
-    def step(
-        self, suspect: Pixels, inside: Mask, levels: int, tolerance_px: float
-    ) -> Transform | None:
-        if self._corners is None:
-            return None
-        x, y = self._corners[:, 0].T.astype(int)
-        here = self._corners[inside[y, x]]
-        if len(here) < LEAST_TRACKED:
-            return None
-        there, tracked, _ = cv2.calcOpticalFlowPyrLK(
-            self._picture,
-            suspect,
-            here,
-            None,
-            winSize=(TRACKED_WINDOW_PX,) * 2,
-            maxLevel=levels,
-            criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02),
-        )
-        here, there = here[tracked > 0], there[tracked > 0]
-        if len(here) < LEAST_TRACKED:
-            return None
-        step, inliers = cv2.estimateAffine2D(
-            here, there, ransacReprojThreshold=tolerance_px, maxIters=200
-        )
-        if step is None or inliers.sum() < max(LEAST_TRACKED, 0.2 * len(here)):
-            return None
-        if np.abs(step[:, :2] - np.eye(2)).max() > 0.35:
-            return None
-        return np.vstack([step, [0, 0, 1]])
-
-
-def _warped(suspect: Pixels, warp: Transform, like: Pixels) -> tuple[Pixels, Mask]:
-    """The suspect in the frame of `like`, and where it reaches."""
-    size = like.shape[1::-1]
-    pixels = cv2.warpAffine(
-        suspect, warp[:2], size, flags=BILINEAR, borderMode=cv2.BORDER_REPLICATE
-    )
-    inside = cv2.warpAffine(
-        np.ones(suspect.shape[:2], np.uint8),
-        warp[:2],
-        size,
-        flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP,
-    )
-    return pixels, inside > 0
-
-
-def _matched_in_size(suspect: Pixels, transform: Transform) -> tuple[Pixels, Transform]:
-    """The suspect, shrunk so that warping it does not alias, and the transform into that."""
-    scale = _scale(transform)
-    if scale <= 1.05:
-        return suspect, np.eye(3)
-    size = max(1, round(suspect.shape[1] / scale)), max(1, round(suspect.shape[0] / scale))
-    small = features.resized(suspect, size)
-    return small, _between(suspect, small)
-
-
-def _in_reach(picture: Pixels, suspect: Pixels, transform: Transform) -> tuple[int, int, int, int]:
-    """Left, top, width and height of the part of the picture that falls within the suspect."""
-    reach = (_corners(suspect) @ np.linalg.inv(transform).T)[:, :2] + 0.5
-    ends = np.rint([reach.min(0), reach.max(0)]).clip(0, picture.shape[1::-1]).astype(int)
-    return *ends[0].tolist(), *(ends[1] - ends[0]).tolist()
-
-
-def _corners(pixels: Pixels) -> NDArray[np.float64]:
-    """(4, 3), homogeneous."""
-    bottom, right = np.subtract(pixels.shape[:2], 0.5)
-    return np.array([[-0.5, -0.5, 1], [right, -0.5, 1], [right, bottom, 1], [-0.5, bottom, 1]])
-
-
-def _scale(transform: Transform) -> float:
-    return math.sqrt(abs(np.linalg.det(transform[:2, :2])))
-
-
-def _shift(x: float, y: float) -> Transform:
-    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
-
-
-def _between(source: Pixels, target: Pixels) -> Transform:
-    """From px of one size of an image to px of another."""
-    down, across = np.divide(target.shape[:2], source.shape[:2])
-    return _shift(-0.5, -0.5) @ np.diag([across, down, 1]) @ _shift(0.5, 0.5)

@@ -17,33 +17,28 @@ Mask = NDArray[np.bool_]
 
 FINE_PX, COARSE_PX = 0.9, 2.2
 """Detail is the difference of these two blurs: above the noise of a JPEG, below a shared layout."""
-WINDOW_PX = 9
-NOISE_LEVELS = 0.5
-"""Detail fainter than this may be the work of compression."""
+WINDOW_PX, SPECK_PX = 9, 5
+NOISE_LEVELS, FAINT_SHARE = 0.5, 0.2
+"""Detail under this rms, or this share of the picture's strong detail, may be noise or moiré."""
 SAME_CORRELATION = 0.8
-LEAST_AGREEMENT = 0.7
-"""The share of the picture's detail that must agree, inside the region."""
-LEAST_SHARE = 0.25
-"""Of the part of the picture that the suspect could show, how much the region must span."""
+PAPER_LEVEL, FOREIGN_LEVELS = 245, 24
+LEAST_AGREEMENT, LEAST_AGREEMENT_CUT_OUT = 0.78, 0.5
+"""A figure that was cut out of its paper has a new background beside every outer line."""
+LEAST_THICKNESS = 0.5
+"""A crop to a third of the area has about 0.58, and a title bar about 0.2."""
 LEAST_DETAIL_PX = 600
 
 
 @dataclass(frozen=True)
 class Comparison:
-    cover: Mask
-    """Where the suspect shows the picture."""
+    same: bool
     agreement: float
-    share: float
-    detail_px: int
+    """The share of the picture's detail that agrees, within the outline of all that agrees. The
+    middle counts most, so that a frame counts for little."""
     likeness: float
-
-    @property
-    def same(self) -> bool:
-        return (
-            self.agreement >= LEAST_AGREEMENT
-            and self.share >= LEAST_SHARE
-            and self.detail_px >= LEAST_DETAIL_PX
-        )
+    """The same share, of all the detail that the suspect could show. It ranks rival pictures."""
+    cover: Mask
+    """Where the suspect shows the picture, and nothing lies over it."""
 
 
 def detail(grey: Pixels) -> Floats:
@@ -52,42 +47,59 @@ def detail(grey: Pixels) -> Floats:
     return np.asarray(fine - coarse, np.float32)
 
 
-def evened(band: Floats) -> Pixels:
+def evened(grey: Pixels) -> Pixels:
     """Detail at one contrast throughout, in 8 bits, so that a change of tone does not matter."""
+    band = detail(grey)
     return cv2.convertScaleAbs(band / (np.sqrt(_power(band, band).clip(0)) + 1), alpha=40, beta=128)
 
 
-def compare(ours: Floats, theirs: Floats, inside: Mask) -> Comparison:
-    """`ours` and `theirs` are the detail of the two, and `inside` is where the suspect reaches."""
+def compare(picture: Pixels, suspect: Pixels, inside: Mask) -> Comparison:
+    """Both are grey, in one frame. `inside` is where the suspect reaches."""
+    ours, theirs = detail(picture), detail(suspect)
     our_power, their_power = _power(ours, ours), _power(theirs, theirs)
-    detailed = our_power > NOISE_LEVELS**2
+    strong = np.percentile(our_power[inside], 90) if inside.any() else 0
+    detailed = inside & (our_power > max(NOISE_LEVELS**2, FAINT_SHARE**2 * strong))
     alike = _power(ours, theirs) > SAME_CORRELATION * np.sqrt(np.abs(our_power * their_power))
-    agrees = _opened(detailed & alike & inside)
-    region = _hull(agrees)
-    count = np.count_nonzero
-    depth = cv2.distanceTransform(np.pad(region, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    agrees = _changed(detailed & alike, cv2.MORPH_OPEN)
+    if agrees.sum() < LEAST_DETAIL_PX:
+        return Comparison(False, 0.0, 0.0, agrees)
+
+    depth = _depth(agrees)
+    agreement = float(depth[agrees].sum() / depth[detailed].sum())
+    thickness = depth.max() / _depth(detailed).max()
+    foreign = _foreign(picture, suspect, agrees)
+    paper = foreign[inside & (depth == 0) & (picture >= PAPER_LEVEL)]
+    cut_out = paper.size > 0.05 * picture.size and paper.mean() > 0.7
+    enough = LEAST_AGREEMENT_CUT_OUT if cut_out else LEAST_AGREEMENT
     return Comparison(
-        inside & region,
-        float(depth[agrees].sum() / max(depth[detailed & inside].sum(), 1)),
-        count(region) / max(count(_hull(detailed & inside)), 1),
-        count(agrees),
-        count(agrees) / max(count(detailed & inside), 1),
+        bool(agreement >= enough and thickness >= LEAST_THICKNESS),
+        agreement,
+        float(agrees.sum() / detailed.sum()),
+        inside & ~_changed(_changed(foreign, cv2.MORPH_CLOSE), cv2.MORPH_DILATE, 3),
     )
+
+
+def _foreign(picture: Pixels, suspect: Pixels, agrees: Mask) -> Mask:
+    """Where the suspect has another tone than the picture, beyond what a filter did to all of it."""
+    (our_mean, our_spread), (their_mean, their_spread) = (
+        np.ravel(cv2.meanStdDev(grey, mask=agrees.view(np.uint8))) for grey in (picture, suspect)
+    )
+    gain = their_spread / our_spread
+    change = cv2.addWeighted(suspect, 1, picture, -gain, gain * our_mean - their_mean, dtype=cv2.CV_32F)
+    return (np.abs(cv2.blur(change, (3, 3))) > FOREIGN_LEVELS) & ~_changed(agrees, cv2.MORPH_ERODE)
 
 
 def _power(one: Floats, other: Floats) -> Floats:
     return np.asarray(cv2.blur(one * other, (WINDOW_PX, WINDOW_PX)), np.float32)
 
 
-def _opened(mask: Mask) -> Mask:
-    """Without specks, which agree by chance."""
-    square = np.ones((5, 5), np.uint8)
-    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, square) > 0
+def _changed(mask: Mask, operation: int, side: int = SPECK_PX) -> Mask:
+    return cv2.morphologyEx(mask.view(np.uint8), operation, np.ones((side, side), np.uint8)) > 0
 
 
-def _hull(mask: Mask) -> Mask:
-    hull = np.zeros(mask.shape, np.uint8)
-    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if outlines:
-        cv2.fillConvexPoly(hull, cv2.convexHull(np.concatenate(outlines)), 1)
-    return hull > 0
+def _depth(mask: Mask) -> Floats:
+    """How far each pixel lies within the mask's convex hull."""
+    padded = np.pad(mask, 1).view(np.uint8)
+    outlines, _ = cv2.findContours(padded, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    cv2.fillConvexPoly(padded, cv2.convexHull(np.concatenate(outlines)), 1)
+    return np.asarray(cv2.distanceTransform(padded, cv2.DIST_L2, 3)[1:-1, 1:-1], np.float32)

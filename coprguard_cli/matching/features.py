@@ -16,22 +16,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coprguard_cli.images.picture import Pixels
+from coprguard_cli.matching import geometry
 
 Floats = NDArray[np.float32]
 Features = NDArray[np.void]
+Places = NDArray[np.complex64]
+"""x + iy, in px."""
 FEATURE = np.dtype(
     [("code", "<u8", 2), ("x", "<u2"), ("y", "<u2"), ("size", "<f2"), ("angle", "<f2")]
 )
 """Place and size are in px of the picture, and the angle is in radians."""
 
 AXES = Path(__file__).with_name("axes.npy")
-PICTURE_SIDE_PX, PICTURE_FEATURES = 256, 250
+PICTURE_SIDE_PX, PICTURE_FEATURES = 200, 250
 """A picture is analysed at the area of this square, and gives at most this many features."""
-SUSPECT_SIDES_PX, SUSPECT_SHRINK, SUSPECT_FEATURES = (288, 640), 3.6, 600
+FEW_FEATURES, SPARSE_SIDE_PX = 120, 340
+"""A picture with fewer features, such as a sticker, is analysed again at this larger size."""
+SUSPECT_SIDES_PX, SUSPECT_SHRINK, SUSPECT_FEATURES = (224, 480), 4.8, 600
 """A large suspect is analysed at a larger size, as the picture may be a small part of it."""
-STRIP_WIDTH_PX = 176
+STRIP_WIDTH_PX = 136
 """A strip is analysed no narrower than this, and gives more features, as sites cut it in parts."""
-ANTIALIAS_PX = 0.42
+FINEST_BLUR_PX = 1.2
+"""SIFT's sigma. It finds about what the usual 1.6 finds in a larger image, in half the time."""
 MOST_PIXELS = 1_500_000
 LEAST_CONTRAST = 0.004
 """A tenth of SIFT's usual threshold, for mist and for thin lines."""
@@ -43,8 +49,7 @@ MIRRORED_BINS = np.arange(128).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
 class Query:
     """A suspect's features, as they are or as they would be in a mirror at x = 0."""
 
-    places: NDArray[np.complex64]
-    """x + iy, in px."""
+    places: Places
     frames: NDArray[np.complex64]
     """Size and angle as one number, so that the ratio of two is a scale and a turn."""
     projections: Floats
@@ -65,6 +70,8 @@ def version() -> int:
 
 def of_picture(grey: Pixels) -> Features:
     points, descriptors = sift(grey, PICTURE_SIDE_PX, PICTURE_FEATURES)
+    if len(points) < FEW_FEATURES:
+        points, descriptors = sift(grey, SPARSE_SIDE_PX, PICTURE_FEATURES)
     found = np.empty(len(points), FEATURE)
     found["code"] = _codes(_project(descriptors))
     found["x"], found["y"] = np.rint(points[:, :2].T).clip(0, 2**16 - 1)
@@ -85,7 +92,7 @@ def of_suspect(grey: Pixels) -> tuple[Query, Query]:
     )
 
 
-def places(found: Features) -> NDArray[np.complex64]:
+def places(found: Features) -> Places:
     return found["x"] + np.complex64(1j) * found["y"]
 
 
@@ -99,10 +106,11 @@ def sift(grey: Pixels, side: float, count: float) -> tuple[Floats, Floats]:
     usual = side / math.sqrt(grey.size)
     for_strip = min(STRIP_WIDTH_PX / min(height, width), math.sqrt(MOST_PIXELS / grey.size))
     scale = max(usual, for_strip)
-    small = resized(grey, (max(1, round(width * scale)), max(1, round(height * scale))))
+    small = geometry.resized(grey, scale)
     detector = cv2.SIFT.create(
         round(count * (scale / usual) ** 2),
         contrastThreshold=LEAST_CONTRAST,
+        sigma=FINEST_BLUR_PX,
         enable_precise_upscale=True,
     )
     keypoints, descriptors = detector.detectAndCompute(small, None)
@@ -111,18 +119,6 @@ def sift(grey: Pixels, side: float, count: float) -> tuple[Floats, Floats]:
     points = np.array([(*k.pt, k.size / scale, math.radians(k.angle)) for k in keypoints], "f4")
     points[:, :2] = (points[:, :2] + 0.5) * np.divide(grey.shape, small.shape)[::-1] - 0.5
     return points, np.sqrt(descriptors / (descriptors.sum(1, keepdims=True) + 1))
-
-
-def resized(pixels: Pixels, size: tuple[int, int]) -> Pixels:
-    """To (width, height), keeping the frame exactly. Halving comes first, as it is far faster."""
-    while pixels.shape[1] >= 3 * size[0] and pixels.shape[0] >= 3 * size[1]:
-        half = pixels.shape[1] // 2, pixels.shape[0] // 2
-        pixels = cv2.resize(pixels, half, interpolation=cv2.INTER_LINEAR)
-    ratio = pixels.shape[1] / size[0]
-    if ratio <= 1:
-        return cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)
-    smooth = cv2.GaussianBlur(pixels, (0, 0), ANTIALIAS_PX * math.sqrt(ratio**2 - 1))
-    return cv2.resize(smooth, size, interpolation=cv2.INTER_LINEAR)
 
 
 def _project(descriptors: Floats) -> Floats:

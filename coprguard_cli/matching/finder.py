@@ -1,6 +1,6 @@
 """Finds any of many pictures in an image: the index proposes, features place, and pixels decide."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -8,15 +8,21 @@ import numpy as np
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.matching import alignment, features, placing, reference
 from coprguard_cli.matching.alignment import Match, Sighting
-from coprguard_cli.matching.features import FEATURE, Features
+from coprguard_cli.matching.features import FEATURE, Features, Query
 from coprguard_cli.matching.index import Index
-from coprguard_cli.matching.placing import Placement
 from coprguard_cli.matching.reference import Reference
 
-CANDIDATES = 12
-LEAST_SUPPORT = 4
-MOST_FAILURES = 4
-CLEARLY_BETTER, SAME_PLACE = 0.05, 0.8
+LEAST_VOTES, ALWAYS_TRIED = 1.0, 2
+"""A picture with fewer votes is tried only if it is among the first two."""
+LEAST_SUPPORT = 3
+PATIENCE, FAILED_COMPARISON = 16, 3
+"""The search ends after 16 misses in a row. A failed comparison takes longer, and counts as 3."""
+MOST_VERSIONS = 8
+"""Of one picture, at one place in the image."""
+SAME_PLACE = 0.8
+"""The share of one picture's place that must lie in another's for the two to be rivals."""
+CLEARLY_BETTER = 0.05
+"""The lead in likeness by which a picture puts its rivals out."""
 
 
 class Finder:
@@ -45,40 +51,59 @@ class Finder:
         There is one for each place in the image, or several if they are versions of one picture
         that the image fits equally: only the mark can tell those apart.
         """
-        grey = alignment.grey(rgb)
-        sightings: list[Sighting] = []
-        failures = 0
-        for number, placement in self._placements(grey):
+        if self._index.empty:
+            return []
+        found = self._sightings(alignment.grey(rgb))
+        best: dict[str, Sighting] = {}  # a symmetrical picture is found mirrored too
+        for sighting in sorted(found, key=lambda one: -one.comparison.likeness):
+            if not _outdone(sighting, found):
+                best.setdefault(sighting.reference.original_sha256, sighting)
+        return [alignment.match(sighting, rgb) for sighting in best.values()]
+
+    def _sightings(self, grey: Pixels) -> list[Sighting]:
+        found: list[Sighting] = []
+        misses = 0
+        for number, query in self._candidates(grey):
+            if misses >= PATIENCE:
+                break
+            placement = placing.place(self._index.features_of(number), query)
+            if (
+                placement is None
+                or len(placement.places) < LEAST_SUPPORT
+                or len(_rivals(placement.places, found)) >= MOST_VERSIONS
+            ):
+                misses += 1
+                continue
             picture = self._load(number)
             sighting = picture and alignment.confirm(picture, grey, placement.transform)
-            if sighting and sighting.comparison.same:
-                sightings.append(sighting)
-            elif (failures := failures + 1) == MOST_FAILURES:
-                break
-        sightings.sort(key=lambda sighting: -sighting.comparison.likeness)
-        return [alignment.match(s, rgb) for s in sightings if not _outdone(s, sightings)]
+            if sighting:
+                found.append(sighting)
+                misses = 0
+            else:
+                misses += FAILED_COMPARISON
+        return found
 
-    def _placements(self, grey: Pixels) -> list[tuple[int, Placement]]:
+    def _candidates(self, grey: Pixels) -> Iterator[tuple[int, Query]]:
+        """Pictures by their votes, each with the suspect as it is or mirrored."""
         queries = features.of_suspect(grey)
         votes = np.array([self._index.votes(query) for query in queries])
-        placements = []
-        for cell in np.argsort(-votes, axis=None)[:CANDIDATES]:
+        count = max(ALWAYS_TRIED, np.count_nonzero(votes >= LEAST_VOTES))
+        for cell in np.argsort(-votes, axis=None, kind="stable")[:count]:
             side, number = divmod(int(cell), votes.shape[1])
-            placement = placing.place(self._index.features_of(number), queries[side])
-            if placement and placement.support >= LEAST_SUPPORT:
-                placements.append((number, placement))
-        return sorted(placements, key=lambda pair: -pair[1].support)
+            yield number, queries[side]
 
 
 def describe(rgb: Pixels) -> Features:
     return features.of_picture(alignment.grey(rgb))
 
 
+def _rivals(places: features.Places, sightings: Sequence[Sighting]) -> list[Sighting]:
+    return [other for other in sightings if other.holds(places).mean() > SAME_PLACE]
+
+
 def _outdone(sighting: Sighting, others: Sequence[Sighting]) -> bool:
-    """Whether another picture fits the same place clearly better."""
     bar = sighting.comparison.likeness + CLEARLY_BETTER
-    rivals = (other for other in others if other.comparison.likeness > bar)
-    return any(rival.holds(sighting.places()).mean() > SAME_PLACE for rival in rivals)
+    return any(rival.comparison.likeness > bar for rival in _rivals(sighting.places(), others))
 
 
 def _index(found: Sequence[Features]) -> Index:

@@ -14,7 +14,7 @@ BUCKET_BITS = 16
 DOUBTFUL_BITS = 3
 """A feature is sought with each value of the bits whose projections are nearest to zero."""
 FULLEST_BUCKET = 2_000
-"""More features than this, such as plain dots, tell no picture from another."""
+"""No more of a bucket is read: so common a feature, such as a dot, says little."""
 NEAR_BITS, TYPICAL_BITS = 16, 9
 """Of 64: the distance at which two features may be the same, and that of a fair match."""
 TURN_BINS, SCALE_BINS = 12, 32
@@ -30,7 +30,8 @@ class Index:
         self._codes = found["code"][:, 1][self._order]
         self._sizes = np.bincount(buckets, minlength=2**BUCKET_BITS)
         self._firsts = np.cumsum(self._sizes) - self._sizes
-        self._sizes[self._sizes > FULLEST_BUCKET] = 0
+        self._sizes = self._sizes.clip(0, FULLEST_BUCKET)
+        self.empty = not len(found)
 
     def features_of(self, picture: int) -> Features:
         return self._features[self._starts[picture] : self._starts[picture + 1]]

@@ -7,10 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coprguard_cli.matching import features
-from coprguard_cli.matching.features import Features, Query
-
-Transform = NDArray[np.float64]
-"""(3, 3), affine: from px of the picture to px of the suspect."""
+from coprguard_cli.matching.features import Features, Places, Query
+from coprguard_cli.matching.geometry import Transform
 
 SAME_BITS = 34
 """Of 128: the greatest distance at which two features are paired."""
@@ -22,10 +20,8 @@ FRAME_TOLERANCE = 0.3
 @dataclass(frozen=True)
 class Placement:
     transform: Transform
-    support: int
-    """The number of distinct places whose features agree with it."""
-    places: NDArray[np.complex64]
-    """Of those features, in the suspect."""
+    places: Places
+    """The distinct places in the suspect whose features agree with it."""
 
 
 def place(found: Features, query: Query) -> Placement | None:
@@ -65,8 +61,8 @@ def place(found: Features, query: Query) -> Placement | None:
     transform, agreeing = np.vstack([matrix, [0, 0, 1]]), there[group[inliers.ravel() > 0]]
     if query.mirrored:
         transform[0], agreeing = -transform[0], -agreeing.conj()
-    return Placement(transform, len(agreeing), agreeing)
+    return Placement(transform, agreeing)
 
 
-def _points(places: NDArray[np.complex64]) -> NDArray[np.float32]:
+def _points(places: Places) -> NDArray[np.float32]:
     return np.column_stack([places.real, places.imag]).astype(np.float32)
