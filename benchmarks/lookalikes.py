@@ -7,13 +7,14 @@
     same page      another picture in the very same screenshot
     model samples  from diffusion models, if a folder of them is given
 
-A drawing whose name begins like a protected one's is left out, as it is mostly the same drawing
-recoloured. Everything is saved as a JPEG of quality 80.
+A picture whose name shares its first word or a rare word with a protected one's is left out, as it
+is mostly that very picture, retouched. Everything is saved as a JPEG of quality 80.
 """
 
 import random
 import re
 import subprocess
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain, islice
@@ -26,6 +27,8 @@ from benchmarks.pictures import CAMPAIGNS, Named, on_white, pick, wesnoth
 from coprguard_cli import storage
 
 SIDE_PX = 768
+RARE_USES = 6
+"""A word in more names than this is an artist's name, or says what kind of thing is shown."""
 FRAMES = ["gold", "flowers", "filmstrip", "picture", "silver", "television"]
 FOLDERS = {
     "tuning": ["animals", *art.FLAT_FOLDERS["tuning"]],
@@ -35,14 +38,21 @@ COUNTS = {"same artists": 200, "same style": 350, "same frame": 100, "same title
 COUNTS |= {"same page": 50}
 
 
-def first_word(name: str) -> str:
-    return re.split("[^a-z]", re.sub("^(drawn|enlarged|native|screentone)-", "", name.lower()))[0]
+def words(name: str) -> list[str]:
+    return re.findall("[a-z]{3,}", re.sub("^(drawn|enlarged|native|screentone)-", "", name.lower()))
 
 
 def unprotected(paths: list[Path], half: str) -> list[Path]:
-    taken = {first_word(path.stem) for kind in art.KINDS for path in art.paths(kind, half)}
-    others = {path.name: path for path in paths if first_word(path.stem) not in taken}
-    return pick(list(others.values()), len(others))
+    named = {path.name: path for path in paths}
+    uses = Counter(word for path in named.values() for word in words(path.stem))
+
+    def telling(path: Path) -> set[str]:
+        found = words(path.stem)
+        return {word for word in found if uses[word] <= RARE_USES or word == found[0]}
+
+    taken = set().union(*(telling(p) for kind in art.KINDS for p in art.paths(kind, half)))
+    others = [path for path in named.values() if not telling(path) & taken]
+    return pick(others, len(others))
 
 
 def same_artists(half: str) -> Named:

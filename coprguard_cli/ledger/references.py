@@ -40,8 +40,7 @@ def add(ledger: Ledger, original_sha256: str, jpeg: bytes, source: Source = "ori
     if _stored(ledger, original_sha256, source) is None:
         found = describe(reference.pixels(jpeg)).tobytes()
         with ledger.transaction():
-            row = original_sha256, source, zlib.crc32(jpeg), jpeg
-            ledger.query("INSERT OR REPLACE INTO reference_pictures VALUES (?,?,?,?)", *row)
+            _store(ledger, original_sha256, source, jpeg)
             _store_features(ledger, original_sha256, source, "", found)
 
 
@@ -66,30 +65,37 @@ def finder(ledger: Ledger, progress: Progress = silent) -> Finder:
     for done, _ in enumerate(workers.in_order(lambda sha: _renew(ledger, sha), due), 1):
         progress("Indexing your pictures", done, len(due))
 
-    names, counts, found, last = [], [], bytearray(), 0
-    query = (
-        "SELECT rowid, original_sha256, CAST(features AS BLOB) FROM reference_features "
-        "WHERE rowid > ? ORDER BY rowid LIMIT ?"
-    )
-    while rows := ledger.query(query, last, ROWS_AT_ONCE):
-        last = rows[-1][0]
-        for _, name, data in rows:
-            names.append(name)
-            counts.append(len(data) // FEATURE.itemsize)
-            found += data[: counts[-1] * FEATURE.itemsize]
+    indexed, counts, found = [], [], bytearray()
+    for sha256, source, data in _all_features(ledger):
+        indexed.append((sha256, source))
+        counts.append(len(data) // FEATURE.itemsize)
+        found += data[: counts[-1] * FEATURE.itemsize]
 
     def load(number: int) -> Reference | None:
-        best = get(ledger, names[number])
-        if best is None:  # damaged, but its files may still be there
-            _renew(ledger, names[number])
-        return best or get(ledger, names[number])
+        sha256, source = indexed[number]
+        if not (best := get(ledger, sha256)) or best.source != source:
+            _renew(ledger, sha256)  # it is damaged, but its files may still be there
+            best = get(ledger, sha256)
+        return best if best and best.source == source else None
 
     return Finder(Index(np.frombuffer(found, FEATURE), np.array(counts, int)), load)
 
 
+def _all_features(ledger: Ledger) -> Iterator[tuple[str, str, bytes]]:
+    """Read a few at a time, so that they are never in memory twice."""
+    query = (
+        "SELECT rowid, original_sha256, source, CAST(coalesce(features, '') AS BLOB) "
+        "FROM reference_features WHERE rowid > ? ORDER BY rowid LIMIT ?"
+    )
+    last = 0
+    while rows := ledger.query(query, last, ROWS_AT_ONCE):
+        last = rows[-1][0]
+        yield from (row[1:] for row in rows)
+
+
 def _stored(ledger: Ledger, sha256: str, source: Source) -> bytes | None:
     ledger.ensure(SCHEMA)
-    if source == "thumbnail":  # a PNG, which has checksums of its own
+    if source == "thumbnail":
         query = "SELECT CAST(thumbnail AS BLOB) FROM thumbnails WHERE original_sha256 = ?"
         return next((data for (data,) in ledger.query(query, sha256)), None)
     query = (
@@ -106,7 +112,7 @@ def _due(ledger: Ledger) -> Iterator[str]:
         SELECT original_sha256, version, files_tried, f.source != 'original' AND EXISTS (
             SELECT 1 FROM reference_pictures r
             WHERE r.original_sha256 = f.original_sha256 AND r.source IN ('original', 'copy')
-            AND r.source NOT IN (f.source))
+            AND r.source != f.source)
         FROM (SELECT original_sha256 FROM pictures
             UNION SELECT original_sha256 FROM reference_pictures)
         LEFT JOIN reference_features f USING (original_sha256)
@@ -132,8 +138,7 @@ def _renew(ledger: Ledger, sha256: str) -> None:
                 jpeg = reference.of_file(data)
         except batch.FILE_ERRORS:
             continue
-        row = sha256, source, zlib.crc32(jpeg), jpeg
-        ledger.query("INSERT OR REPLACE INTO reference_pictures VALUES (?,?,?,?)", *row)
+        _store(ledger, sha256, source, jpeg)
     if best := get(ledger, sha256):
         _store_features(ledger, sha256, best.source, tried, describe(best.pixels).tobytes())
     else:
@@ -158,6 +163,11 @@ def _state(files: list[tuple[Source, Path, str]]) -> str:
             status = path.stat()
             states.append(f"{status.st_size}:{status.st_mtime_ns}")
     return " ".join(states)
+
+
+def _store(ledger: Ledger, sha256: str, source: Source, jpeg: bytes) -> None:
+    row = sha256, source, zlib.crc32(jpeg), jpeg
+    ledger.query("INSERT OR REPLACE INTO reference_pictures VALUES (?,?,?,?)", *row)
 
 
 def _store_features(ledger: Ledger, sha256: str, source: str, tried: str, found: bytes) -> None:

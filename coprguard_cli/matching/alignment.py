@@ -15,7 +15,7 @@ from coprguard_cli.matching.reference import Reference, Source
 
 COMPARED_SIDE_PX = 224
 """The part that the two have in common is compared at the area of this square, or as it is."""
-SMALLEST_SIDE_PX = 28
+COMPARED_STRIP_PX, SMALLEST_SIDE_PX = 96, 24
 ROUGH_PASSES, FINE_PASSES = [(2, 1.5), (0, 0.7)], [(0, 1.0)]
 FINER_BY = 1.3
 """A suspect that has this much more resolution than the comparison used is aligned once more."""
@@ -94,7 +94,8 @@ def confirm(reference: Reference, suspect: Pixels, transform: Transform) -> Sigh
     """Correct a rough placement in a grey suspect. None unless the picture is really there."""
     picture = grey(reference.pixels)
     box = geometry.box_around(geometry.corners(suspect) @ np.linalg.inv(transform).T, picture)
-    wanted = COMPARED_SIDE_PX / math.sqrt(picture[box].size)
+    shape = picture[box].shape
+    wanted = max(COMPARED_SIDE_PX / math.sqrt(math.prod(shape)), COMPARED_STRIP_PX / min(shape))
     small, frame = geometry.part(picture, box, min(wanted, geometry.scale(transform)))
     if min(small.shape) < SMALLEST_SIDE_PX:
         return None

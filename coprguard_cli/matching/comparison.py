@@ -22,7 +22,12 @@ NOISE_LEVELS, FAINT_SHARE = 0.5, 0.2
 """Detail under this rms, or this share of the picture's strong detail, may be noise or moiré."""
 SAME_CORRELATION = 0.8
 PAPER_LEVEL, FOREIGN_LEVELS = 245, 24
-LEAST_AGREEMENT, LEAST_AGREEMENT_CUT_OUT = 0.78, 0.5
+LEAST_PAPER, REPLACED_PAPER = 0.02, 0.7
+"""A figure was cut out if this share of its frame was paper, and this share of that is gone."""
+LEAST_AGREEMENT = 0.78
+LEAST_AGREEMENT_PART = 0.92
+"""Where under half of the detail agrees, the suspect must hold a clean crop."""
+LEAST_AGREEMENT_CUT_OUT = 0.5
 """A figure that was cut out of its paper has a new background beside every outer line."""
 LEAST_THICKNESS = 0.5
 """A crop to a third of the area has about 0.58, and a title bar about 0.2."""
@@ -64,28 +69,33 @@ def compare(picture: Pixels, suspect: Pixels, inside: Mask) -> Comparison:
     if agrees.sum() < LEAST_DETAIL_PX:
         return Comparison(False, 0.0, 0.0, agrees)
 
-    depth = _depth(agrees)
+    depth, whole_depth = _depth(agrees), _depth(detailed)
     agreement = float(depth[agrees].sum() / depth[detailed].sum())
-    thickness = depth.max() / _depth(detailed).max()
+    thickness = depth.max() / whole_depth.max()
     foreign = _foreign(picture, suspect, agrees)
-    paper = foreign[inside & (depth == 0) & (picture >= PAPER_LEVEL)]
-    cut_out = paper.size > 0.05 * picture.size and paper.mean() > 0.7
-    enough = LEAST_AGREEMENT_CUT_OUT if cut_out else LEAST_AGREEMENT
+    likeness = float(agrees.sum() / detailed.sum())
+    paper = foreign[inside & (whole_depth == 0) & (picture >= PAPER_LEVEL)]
+    if paper.size > LEAST_PAPER * picture.size and paper.mean() > REPLACED_PAPER:
+        enough = LEAST_AGREEMENT_CUT_OUT
+    else:
+        enough = LEAST_AGREEMENT if likeness > 0.5 else LEAST_AGREEMENT_PART
     return Comparison(
         bool(agreement >= enough and thickness >= LEAST_THICKNESS),
         agreement,
-        float(agrees.sum() / detailed.sum()),
+        likeness,
         inside & ~_changed(_changed(foreign, cv2.MORPH_CLOSE), cv2.MORPH_DILATE, 3),
     )
 
 
 def _foreign(picture: Pixels, suspect: Pixels, agrees: Mask) -> Mask:
-    """Where the suspect has another tone than the picture, beyond what a filter did to all of it."""
+    """Where the suspect has another tone than the picture, beyond what a filter did throughout."""
     (our_mean, our_spread), (their_mean, their_spread) = (
         np.ravel(cv2.meanStdDev(grey, mask=agrees.view(np.uint8))) for grey in (picture, suspect)
     )
     gain = their_spread / our_spread
-    change = cv2.addWeighted(suspect, 1, picture, -gain, gain * our_mean - their_mean, dtype=cv2.CV_32F)
+    change = cv2.addWeighted(
+        suspect, 1, picture, -gain, gain * our_mean - their_mean, dtype=cv2.CV_32F
+    )
     return (np.abs(cv2.blur(change, (3, 3))) > FOREIGN_LEVELS) & ~_changed(agrees, cv2.MORPH_ERODE)
 
 

@@ -12,8 +12,9 @@ from coprguard_cli.matching.features import FEATURE, Features, Query
 from coprguard_cli.matching.index import Index
 from coprguard_cli.matching.reference import Reference
 
-LEAST_VOTES, ALWAYS_TRIED = 1.0, 2
-"""A picture with fewer votes is tried only if it is among the first two."""
+LEAST_VOTES, ALWAYS_TRIED, TRIED_FEATURES = 1.0, 2, 1_200
+"""A picture with fewer votes is tried only if it is among the first two, or among the first
+1,200 / n for a suspect with n features: a plain image gives few votes, and is quick to try."""
 LEAST_SUPPORT = 3
 PATIENCE, FAILED_COMPARISON = 16, 3
 """The search ends after 16 misses in a row. A failed comparison takes longer, and counts as 3."""
@@ -51,7 +52,7 @@ class Finder:
         There is one for each place in the image, or several if they are versions of one picture
         that the image fits equally: only the mark can tell those apart.
         """
-        if self._index.empty:
+        if self._index.empty or min(rgb.shape[:2]) < alignment.SMALLEST_SIDE_PX:
             return []
         found = self._sightings(alignment.grey(rgb))
         best: dict[str, Sighting] = {}  # a symmetrical picture is found mirrored too
@@ -87,7 +88,8 @@ class Finder:
         """Pictures by their votes, each with the suspect as it is or mirrored."""
         queries = features.of_suspect(grey)
         votes = np.array([self._index.votes(query) for query in queries])
-        count = max(ALWAYS_TRIED, np.count_nonzero(votes >= LEAST_VOTES))
+        affordable = TRIED_FEATURES // max(len(queries[0].codes), 1)
+        count = max(ALWAYS_TRIED, affordable, int(np.count_nonzero(votes >= LEAST_VOTES)))
         for cell in np.argsort(-votes, axis=None, kind="stable")[:count]:
             side, number = divmod(int(cell), votes.shape[1])
             yield number, queries[side]

@@ -1,4 +1,4 @@
-"""Resizing and warping that keep track of where each pixel went. Pixel centres are whole numbers."""
+"""Resizing and warping that keep track of each pixel. Pixel centres are whole numbers."""
 
 import math
 
@@ -26,7 +26,9 @@ def resized(pixels: Pixels, scale: float) -> Pixels:
     ratio = pixels.shape[1] / size[0]
     if ratio <= 1:
         return cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)
-    return cv2.resize(cv2.GaussianBlur(pixels, (0, 0), ANTIALIAS_PX * math.sqrt(ratio**2 - 1)), size)
+    return cv2.resize(
+        cv2.GaussianBlur(pixels, (0, 0), ANTIALIAS_PX * math.sqrt(ratio**2 - 1)), size
+    )
 
 
 def part(pixels: Pixels, box: Box, scale: float) -> tuple[Pixels, Transform]:
@@ -57,13 +59,17 @@ def warped(suspect: Pixels, transform: Transform, picture: Pixels, *, fine: bool
     """The suspect in the picture's frame. Its edges are repeated where it does not reach."""
     flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_CUBIC if fine else cv2.INTER_LINEAR)
     size = picture.shape[1::-1]
-    return cv2.warpAffine(suspect, transform[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(
+        suspect, transform[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )
 
 
 def reach(suspect: Pixels, transform: Transform, picture: Pixels) -> NDArray[np.bool_]:
     """Which of the picture's pixels fall within the suspect."""
     flags, size = cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST, picture.shape[1::-1]
-    return cv2.warpAffine(np.ones(suspect.shape[:2], np.uint8), transform[:2], size, flags=flags) > 0
+    return (
+        cv2.warpAffine(np.ones(suspect.shape[:2], np.uint8), transform[:2], size, flags=flags) > 0
+    )
 
 
 def corners(pixels: Pixels) -> NDArray[np.float64]:

@@ -1,15 +1,18 @@
 """The small copy of an unmarked picture that the ledger keeps, to find and read reposts by."""
 
+import io
 import math
 from dataclasses import dataclass
 from typing import Literal
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.images import display, read
+from coprguard_cli.images import batch
 from coprguard_cli.images.picture import Pixels
+from coprguard_cli.matching import geometry
 
 SIDE = 512
 """The short side, in px. A smaller picture keeps its size."""
@@ -37,8 +40,8 @@ class Reference:
 
 def make(rgb: Pixels) -> bytes:
     """A JPEG of the picture as displayed, at the best quality that is near the aimed size."""
-    side = min(SIDE, max(1, LONGEST_PX * min(rgb.shape[:2]) // max(rgb.shape[:2])))
-    bgr = cv2.cvtColor(display.shrink(rgb, side), cv2.COLOR_RGB2BGR)
+    scale = min(SIDE / min(rgb.shape[:2]), LONGEST_PX / max(rgb.shape[:2]))
+    bgr = cv2.cvtColor(geometry.resized(rgb, scale) if scale < 1 else rgb, cv2.COLOR_RGB2BGR)
     allowed = BYTES_PER_PIXEL * max(math.prod(bgr.shape[:2]), SIDE**2)
     for quality in QUALITIES:
         data = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
@@ -49,12 +52,12 @@ def make(rgb: Pixels) -> bytes:
 
 def of_file(data: bytes) -> bytes:
     """The reference of a picture file."""
-    return make(display.view(read.decode(data, enough=2 * SIDE), SIDE))
+    return make(batch.view_of(data, 2 * SIDE))
 
 
 def pixels(reference: bytes) -> Pixels:
     """(height, width, 3) RGB of a reference, or of a thumbnail."""
-    bgr = cv2.imdecode(np.frombuffer(reference, np.uint8), cv2.IMREAD_COLOR) if reference else None
-    if bgr is None:
-        raise DamagedReferenceError("The ledger's reference of this picture is damaged.")
-    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+    try:
+        return np.array(Image.open(io.BytesIO(reference), formats=["JPEG", "PNG"]).convert("RGB"))
+    except (OSError, SyntaxError, ValueError) as error:
+        raise DamagedReferenceError("The ledger's reference of this picture is damaged.") from error
