@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coprguard_cli.images.picture import Pixels
-from coprguard_cli.matching import comparison, features, geometry, tracking
+from coprguard_cli.matching import comparison, features, geometry, placing, tracking
 from coprguard_cli.matching.comparison import Comparison, Mask
 from coprguard_cli.matching.geometry import Transform
 from coprguard_cli.matching.reference import Reference, Source
@@ -73,17 +73,23 @@ class Sighting:
 
     def holds(self, places: features.Places) -> Mask:
         """Which of these places in the suspect show the picture."""
-        points = [places.real, places.imag, np.ones(len(places))]
+        points = np.array([places.real, places.imag, np.ones(len(places))], float)
         x, y, _ = np.rint(np.linalg.solve(self.transform @ self.frame, points)).astype(int)
         cover = np.pad(self.comparison.cover, 1)
-        return cover[(y + 1).clip(0, cover.shape[0] - 1), (x + 1).clip(0, cover.shape[1] - 1)]
+        rows, columns = (y + 1).clip(0, len(cover) - 1), (x + 1).clip(0, cover.shape[1] - 1)
+        return np.asarray(cover[rows, columns])
 
 
 def align(original: Pixels, suspect: Pixels) -> Match | None:
     """The suspect in the frame of `original`, or None if it does not show it. Both are RGB."""
-    from coprguard_cli.matching.finder import Finder
-
-    return next(iter(Finder.of_pixels(original).find(suspect)), None)
+    if min(suspect.shape[:2]) < SMALLEST_SIDE_PX:
+        return None
+    reference, plane = Reference("", original), grey(suspect)
+    ours = features.of_picture(grey(original))
+    placements = (placing.place(ours, query) for query in features.of_suspect(plane))
+    sightings = (confirm(reference, plane, found.transform) for found in placements if found)
+    best = max(filter(None, sightings), key=lambda one: one.comparison.likeness, default=None)
+    return match(best, suspect) if best else None
 
 
 def grey(rgb: Pixels) -> Pixels:
@@ -121,7 +127,7 @@ def match(sighting: Sighting, suspect: Pixels) -> Match:
     inside = geometry.reach(nearby, warp, picture)
     aligned[~inside] = 255
     cover = sighting.comparison.cover.view(np.uint8)
-    cover = geometry.warped(cover, np.linalg.inv(sighting.frame), picture)
+    cover = geometry.warped(cover, np.linalg.inv(sighting.frame).astype(float), picture)
     return Match(
         sighting.reference.original_sha256,
         sighting.reference.source,

@@ -21,6 +21,7 @@ WINDOW_PX, SPECK_PX = 9, 5
 NOISE_LEVELS, FAINT_SHARE = 0.5, 0.2
 """Detail under this rms, or this share of the picture's strong detail, may be noise or moiré."""
 SAME_CORRELATION = 0.8
+EVENED_LEVELS = 40
 PAPER_LEVEL, FOREIGN_LEVELS = 245, 24
 LEAST_PAPER, REPLACED_PAPER = 0.02, 0.7
 """A figure was cut out if this share of its frame was paper, and this share of that is gone."""
@@ -55,7 +56,8 @@ def detail(grey: Pixels) -> Floats:
 def evened(grey: Pixels) -> Pixels:
     """Detail at one contrast throughout, in 8 bits, so that a change of tone does not matter."""
     band = detail(grey)
-    return cv2.convertScaleAbs(band / (np.sqrt(_power(band, band).clip(0)) + 1), alpha=40, beta=128)
+    contrast = np.sqrt(_power(band, band).clip(0)) + 2 * NOISE_LEVELS
+    return np.asarray(cv2.convertScaleAbs(band / contrast, alpha=EVENED_LEVELS, beta=128))
 
 
 def compare(picture: Pixels, suspect: Pixels, inside: Mask) -> Comparison:
@@ -90,9 +92,10 @@ def compare(picture: Pixels, suspect: Pixels, inside: Mask) -> Comparison:
 def _foreign(picture: Pixels, suspect: Pixels, agrees: Mask) -> Mask:
     """Where the suspect has another tone than the picture, beyond what a filter did throughout."""
     (our_mean, our_spread), (their_mean, their_spread) = (
-        np.ravel(cv2.meanStdDev(grey, mask=agrees.view(np.uint8))) for grey in (picture, suspect)
+        np.ravel(cv2.meanStdDev(grey, mask=agrees.view(np.uint8))).tolist()
+        for grey in (picture, suspect)
     )
-    gain = their_spread / our_spread
+    gain = their_spread / max(our_spread, NOISE_LEVELS)
     change = cv2.addWeighted(
         suspect, 1, picture, -gain, gain * our_mean - their_mean, dtype=cv2.CV_32F
     )

@@ -65,7 +65,8 @@ def axes() -> Floats:
 
 def version() -> int:
     """Changes with the axes and the sizes, so that stored features are made again."""
-    return zlib.crc32(axes().tobytes() + f"{PICTURE_SIDE_PX} {PICTURE_FEATURES}".encode())
+    settings = PICTURE_SIDE_PX, SPARSE_SIDE_PX, STRIP_WIDTH_PX, PICTURE_FEATURES, FINEST_BLUR_PX
+    return zlib.crc32(axes().tobytes() + repr(settings).encode())
 
 
 def of_picture(grey: Pixels) -> Features:
@@ -93,11 +94,11 @@ def of_suspect(grey: Pixels) -> tuple[Query, Query]:
 
 
 def places(found: Features) -> Places:
-    return found["x"] + np.complex64(1j) * found["y"]
+    return np.asarray(found["x"] + np.complex64(1j) * found["y"], np.complex64)
 
 
 def frames(found: Features) -> NDArray[np.complex64]:
-    return found["size"] * np.exp(np.complex64(1j) * found["angle"])
+    return np.asarray(found["size"] * np.exp(np.complex64(1j) * found["angle"]), np.complex64)
 
 
 def sift(grey: Pixels, side: float, count: float) -> tuple[Floats, Floats]:

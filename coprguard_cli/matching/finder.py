@@ -15,7 +15,6 @@ from coprguard_cli.matching.reference import Reference
 LEAST_VOTES, ALWAYS_TRIED, TRIED_FEATURES = 1.0, 2, 1_200
 """A picture with fewer votes is tried only if it is among the first two, or among the first
 1,200 / n for a suspect with n features: a plain image gives few votes, and is quick to try."""
-LEAST_SUPPORT = 3
 PATIENCE, FAILED_COMPARISON = 16, 3
 """The search ends after 16 misses in a row. A failed comparison takes longer, and counts as 3."""
 MOST_VERSIONS = 8
@@ -42,10 +41,6 @@ class Finder:
 
         return cls(_index([describe(load(number).pixels) for number in range(len(names))]), load)
 
-    @classmethod
-    def of_pixels(cls, rgb: Pixels) -> Self:
-        return cls(_index([describe(rgb)]), lambda _: Reference("", rgb))
-
     def find(self, rgb: Pixels) -> list[Match]:
         """The pictures that an image shows, best first.
 
@@ -68,11 +63,7 @@ class Finder:
             if misses >= PATIENCE:
                 break
             placement = placing.place(self._index.features_of(number), query)
-            if (
-                placement is None
-                or len(placement.places) < LEAST_SUPPORT
-                or len(_rivals(placement.places, found)) >= MOST_VERSIONS
-            ):
+            if not placement or len(_rivals(placement.places, found)) >= MOST_VERSIONS:
                 misses += 1
                 continue
             picture = self._load(number)

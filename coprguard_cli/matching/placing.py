@@ -12,7 +12,7 @@ from coprguard_cli.matching.geometry import Transform
 
 SAME_BITS = 34
 """Of 128: the greatest distance at which two features are paired."""
-MOST_PAIRS = 120
+MOST_PAIRS, LEAST_PAIRS = 120, 3
 FRAME_TOLERANCE = 0.3
 """How far two pairs may differ in turn (radians) and scale (its logarithm), and still agree."""
 
@@ -33,7 +33,7 @@ def place(found: Features, query: Query) -> Placement | None:
         codes, query.codes.view(np.uint8), cv2.CV_32S, normType=cv2.NORM_HAMMING, K=2
     )
     best = distances.argsort(None)[: min(MOST_PAIRS, np.count_nonzero(distances <= SAME_BITS))]
-    ours, theirs = found[best // distances.shape[1]], nearest.ravel()[best]
+    ours, theirs = found[best // distances.shape[1]], nearest.ravel()[best].astype(int)
     here, there = features.places(ours), query.places[theirs]
     with np.errstate(all="ignore"):  # a damaged feature may have any size
         # Each pair is a guess at the whole placement. Row i holds the pairs that fit guess i.
@@ -48,7 +48,7 @@ def place(found: Features, query: Query) -> Placement | None:
     group = np.flatnonzero(fits[fits.sum(1).argmax()])
     for side in (here, there):  # one spot has a feature for each of its directions
         group = group[np.unique(side[group], return_index=True)[1]]
-    if len(group) < 2:
+    if len(group) < LEAST_PAIRS:
         return None
     matrix, inliers = cv2.estimateAffinePartial2D(
         _points(here[group]),
@@ -56,7 +56,7 @@ def place(found: Features, query: Query) -> Placement | None:
         ransacReprojThreshold=float(np.median(slack[group])) / 2,
         maxIters=100,
     )
-    if matrix is None or not np.linalg.det(matrix[:, :2]) > 0:
+    if matrix is None or inliers.sum() < LEAST_PAIRS or not np.linalg.det(matrix[:, :2]) > 0:
         return None
     transform, agreeing = np.vstack([matrix, [0, 0, 1]]), there[group[inliers.ravel() > 0]]
     if query.mirrored:
