@@ -149,6 +149,16 @@ def test_a_second_computer_needs_only_the_key(done):
     assert changes() == {"1.png": "updated"}
 
 
+def test_a_copy_whose_bytes_differ_on_another_computer_stays(done):
+    Image.open("art-protected/0.png").save("art-protected/0.png", compress_level=0)
+    there = snapshot("art-protected")
+    assert changes() == {}
+    database.path().unlink()
+    assert (changes(), snapshot("art-protected")) == ({}, there)
+    database.path().unlink()
+    assert changes("art/0.png", output="art-protected", strength="strong") == {"0.png": "updated"}
+
+
 def test_a_stranger_with_the_same_name_is_not_taken_for_an_edit(done):
     shutil.rmtree("art")
     Path("other").mkdir()

@@ -139,6 +139,23 @@ class Copying:
         )
         return record if self.request.accepts(record) else None
 
+    def _from_another_computer(self, fresh: Protection) -> Protection | None:
+        """A record for an unknown file that is this copy but for its bytes, as processors differ.
+
+        Without this, two computers that share a folder would replace each other's copies forever.
+        """
+        present, written = self.present, self.pictures.written_to(self.task.target)
+        if not present or present.as_copy or present.sha256 == fresh.output_sha256:
+            return None
+        earlier = [record for record in written if record.original_sha256 == self.source.sha256]
+        # A strength cannot be read from a copy, so one that is newly asked for makes it again.
+        if not (any(map(self.request.accepts, earlier)) if earlier else not self.options.strength):
+            return None
+        keys = [key for key in self.request.stored if self.request.accepts_key(key.fingerprint)]
+        if key := likeness.made_from(self.source.data, self.recipe, present.data, keys):
+            return replace(fresh, fingerprint=key.fingerprint, output_sha256=present.sha256)
+        return None
+
     def _in_other_format(self) -> Protection | None:
         """The record of this original's copy, if one lies beside the target in any format."""
         for path, record in self._other_names():
@@ -194,7 +211,7 @@ class Copying:
             with workers.budget.holding(read.workload(data)):
                 marking.prepare(data, self.recipe)
             if self.present:
-                self.shared.replacing.fate(self.task, self.source, self.present)
+                self.shared.replacing.fate(self.task, self.source, self.present, self.recipe)
             name, path = self.task.found.name, self.task.found.path
             return ProtectedFile(name, "planned", None, target, None, path, change=self._change())
         copy = marking.mark(data, key, self.recipe, CURRENT.networks(self.options.device))
@@ -206,6 +223,8 @@ class Copying:
             height=copy.shape[0],
             width=copy.shape[1],
         )
+        if twin := self._from_another_computer(record):
+            return self._kept(self._record(twin))
         done = self._publish(copy.data, record, copy.reference)
         grew = len(copy.data) > max(NOTABLE_GROWTH * len(data), NOTABLE_BYTES)
         return replace(done, removed=copy.removed, grew=grew)
@@ -215,7 +234,7 @@ class Copying:
         change, kept, present = self._change(), None, self.present
         is_there = present is not None and present.sha256 == record.output_sha256
         if present and not is_there:
-            fate = self.shared.replacing.fate(self.task, self.source, present)
+            fate = self.shared.replacing.fate(self.task, self.source, present, self.recipe)
             if fate == "set aside" and not self.options.dry_run:
                 kept = replacing.set_aside(self.task.target, present)
         if jpeg:  # of a marked input it depends on the key, which an audit must know

@@ -1,6 +1,7 @@
 """Recognises a copy by what it shows, where the ledger's paths or the ledger itself are gone."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,13 +13,16 @@ from coprguard_cli.images import batch, display, read
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.jobs import marking
 from coprguard_cli.keys.key import Key
+from coprguard_cli.mark import private
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.matching import alignment
 from coprguard_cli.statistics import agreement
 
 MOST_LOCAL_LEVELS, LOCAL_SIGMA_PX = 24, 2
 MOST_BROAD_LEVELS, BROAD_SIGMA_PX = 4, 24
-"""In the view, version 1 of the mark stays within these; a stroke or a change of tone does not."""
+"""After these blurs of the view, a mark stays within these; a stroke or a new tone does not."""
+LEAST_PRIVATE_Z = 6.0
+"""An unrelated file reaches this about 3 times in a billion."""
 
 
 def same_picture(original: bytes, copy: bytes) -> bool:
@@ -40,17 +44,50 @@ def marked_by(copy: bytes, keys: list[Key], device: Device) -> Key | None:
     return None
 
 
+def made_from(original: bytes, recipe: marking.Recipe, copy: bytes, keys: list[Key]) -> Key | None:
+    """The key whose private layer shows that the copy is of these very bytes, and unretouched."""
+    if (pair := _unretouched(original, recipe, copy)) is None:
+        return None
+    features = private.Layer(pair.before, pair.shape).repost_features(pair.after)
+    sha256 = batch.sha256(original)
+    for key in keys:
+        if private.z(private.signs(key.seed, sha256, pair.shape), features) >= LEAST_PRIVATE_Z:
+            return key
+    return None
+
+
 def difference_db(original: bytes, recipe: marking.Recipe, copy: bytes) -> float | None:
     """The copy's PSNR in the view, or None if it differs from the original by more than a mark."""
-    with workers.budget.holding(read.workload(original) + read.workload(copy)):
-        before, after = marking.prepare(original, recipe)[0], read.decode(copy)
-        if before.colour.shape[:2] != after.colour.shape[:2]:
-            return None
-        change = display.view(after).astype(np.float32) - display.view(before)
-    for most, sigma in (MOST_LOCAL_LEVELS, LOCAL_SIGMA_PX), (MOST_BROAD_LEVELS, BROAD_SIGMA_PX):
-        if np.abs(cv2.GaussianBlur(change, (0, 0), sigma)).max() > most:
-            return None
-    return float(10 * np.log10(255**2 / np.mean(change**2))) if change.any() else None
+    pair = _unretouched(original, recipe, copy)
+    if pair is None or np.array_equal(pair.before, pair.after):
+        return None
+    return float(cv2.PSNR(pair.before, pair.after))
+
+
+class _Pair(NamedTuple):
+    """The views of an original and of its copy, and the copy's full height and width."""
+
+    before: Pixels
+    after: Pixels
+    shape: tuple[int, int]
+
+
+def _unretouched(original: bytes, recipe: marking.Recipe, copy: bytes) -> _Pair | None:
+    """None unless the copy has the size that the recipe gives, and differs by a mark at most."""
+    try:
+        with workers.budget.holding(read.workload(original) + read.workload(copy)):
+            before, after = marking.prepare(original, recipe)[0], read.decode(copy)
+            height, width = after.colour.shape[:2]
+            if before.colour.shape[:2] != (height, width):
+                return None
+            pair = _Pair(display.view(before), display.view(after), (height, width))
+    except CoprGuardError:
+        return None
+    change = pair.after.astype(np.float32) - pair.before
+    limits = (MOST_LOCAL_LEVELS, LOCAL_SIGMA_PX), (MOST_BROAD_LEVELS, BROAD_SIGMA_PX)
+    if any(np.abs(cv2.GaussianBlur(change, (0, 0), sigma)).max() > most for most, sigma in limits):
+        return None
+    return pair
 
 
 def _view(data: bytes) -> Pixels:

@@ -10,6 +10,7 @@ from typing import Literal
 from coprguard_cli import storage
 from coprguard_cli.errors import CoprGuardError
 from coprguard_cli.images import batch, find
+from coprguard_cli.jobs import marking
 from coprguard_cli.jobs.protect import likeness
 from coprguard_cli.jobs.protect.destinations import Plan, Task
 from coprguard_cli.jobs.protect.settings import Request
@@ -45,7 +46,7 @@ class Replacing:
     request: Request
     pictures: Pictures
 
-    def fate(self, task: Task, source: Contents, present: Contents) -> Fate:
+    def fate(self, task: Task, source: Contents, present: Contents, recipe: marking.Recipe) -> Fate:
         """Only a copy of the same picture is replaced for good. Raises if the file must stay."""
         if any(record.original_sha256 == source.sha256 for record in present.as_copy):
             return "replace"
@@ -57,6 +58,8 @@ class Replacing:
             if self._is_edit_after_move(task, source, present):
                 return "set aside"
             return self._if_forced(IN_THE_WAY)
+        if likeness.made_from(source.data, recipe, present.data, self.request.stored):
+            return "set aside"
         if any(r.original_sha256 == source.sha256 for r in self.pictures.written_to(task.target)):
             return self._if_forced(ALTERED)
         marked = likeness.marked_by(present.data, self.request.stored, self.request.options.device)

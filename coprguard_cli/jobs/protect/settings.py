@@ -50,8 +50,8 @@ class Request:
         """For a picture with these records, of which the last counts most."""
         strengths: dict[str, Strength] = {name: name for name in get_args(Strength)}
         had = (strengths.get(Settings.of(record).strength) for record in reversed(earlier))
-        strength = self.options.strength or next(filter(None, had), "standard")
         options = self.options
+        strength: Strength = next((s for s in (options.strength, *had) if s), "standard")
         return marking.Recipe(strength, options.max_size, options.format, options.opt_out)
 
     def accepts(self, record: Protection) -> bool:
