@@ -69,7 +69,9 @@ def distance(one, other):
 
 
 def test_a_report_holds_nothing_private(found, tmp_path, studio):
-    result = replace(audit(found.resolve()), notes=[f"The ledger {tmp_path} cannot be used."])
+    result = replace(
+        audit(list(found.resolve().iterdir())), notes=[f"The ledger {tmp_path} cannot be used."]
+    )
     made = evidence.build(result)
     hidden = ["secret-", "holiday", "taxes", str(tmp_path), str(studio), sha256("art/secret-2.png")]
     for name, data in made.files().items():
@@ -88,6 +90,16 @@ def test_a_repost_stands_aligned_beside_the_marked_copy(found):
     seen = np.asarray(picture.resize(copy.size, Image.Resampling.BICUBIC), float)
     assert np.mean((seen - np.asarray(copy)) ** 2) < np.mean((seen - np.asarray(original)) ** 2)
     assert distance(picture, aligned)[4:, 5:].mean() < 3 < 15 < distance(picture, as_found).mean()
+
+
+def test_a_strip_is_compared_where_the_repost_shows_it(key):
+    strip = Image.new("RGB", (256, 1280))
+    for number in range(5):
+        strip.paste(paint(number, (256, 256)), (0, 256 * number))
+    strip.save("strip.png", compress_level=1)
+    Image.open(protect("strip.png").files[0].output).crop((0, 512, 256, 768)).save("panel.png")
+    shown = images_in(evidence.build(audit("panel.png")).report)
+    assert [distance(image, Image.open("panel.png")).mean() < 6 for image in shown] == [True] * 3
 
 
 def test_the_original_never_stands_in_for_a_lost_copy(cli, key):

@@ -3,19 +3,24 @@
 import io
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from coprguard_cli import workers
+from coprguard_cli.images import batch, display, read
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.matching import alignment
 from coprguard_cli.reports import pages
 
 READ_SIDE_PX = 1024
 """Short side at which both pictures are read and aligned."""
-PANEL_PX, PAGE_PANEL_PX, TILE_PX = 800, 480, 300
+PANEL_PX, PAGE_PANEL_PX, TILE_PX = 800, 400, 300
 """Longest sides: of a picture in an attachment, in the report, and in a grid of many."""
 MARGIN_PX, LINE_PX, TEXT_PX = 24, 36, 24
 GRID_COLUMNS = 3
+STRIP_RATIO, STRIP_SIDE_PX = 3, 512
+"""A picture this much longer than wide is aligned at this width, and shown only in part."""
 SAME_FRAME = 0.02
 """A repost whose corners are within this share of its size of the picture's needs no aligning."""
 INK, EDGE, OUTSIDE = "#1c2024", "#9aa3ad", (221, 225, 229)
@@ -33,24 +38,36 @@ class Comparison:
     """A JPEG that makes sense without the report."""
 
 
+def decoded(data: bytes, short_side_px: int) -> Pixels:
+    """A picture as it is displayed, without its metadata or whatever its alpha hides."""
+    with workers.budget.holding(read.workload(data)):
+        return batch.view_of(data, short_side_px)
+
+
 def compare(
     picture: Pixels | None, suspect: Pixels, title: str, footer: str, *, whole: bool
 ) -> Comparison:
     """`picture` is the artist's marked copy. Without `whole`, the rest of the suspect is hidden."""
     panels, change = [], ""
     if picture is not None:
-        picture = np.asarray(_fitted(picture, PANEL_PX))
-        panels.append(("The claimant's picture", picture))
+        strip = max(picture.shape[:2]) > STRIP_RATIO * min(picture.shape[:2])
+        if strip:
+            picture = display.shrink(picture, STRIP_SIDE_PX)
+        else:
+            picture = np.asarray(_fitted(picture, PANEL_PX))
         match = alignment.align(picture, suspect)
-        if match and (not whole or _reframed(match, suspect)):
-            panels.append(("The suspect, aligned", _greyed_outside(match, suspect)))
+        part = _shared_part(match) if match and strip else np.s_[:, :]
+        cut = ", in part" if picture[part].shape != picture.shape else ""
+        panels.append((f"The claimant's picture{cut}", picture[part]))
+        if match and (cut or not whole or _reframed(match, suspect)):
+            panels.append(("The suspect, aligned", _greyed_outside(match, suspect)[part]))
             how = "mirrored back and fitted" if match.mirrored else "fitted"
             change = f"The suspect was {how} to the picture's frame. Grey is where it has nothing."
     if whole:
         panels.append(("The suspect, as found", suspect))
     columns = [(caption, _fitted(pixels, PANEL_PX)) for caption, pixels in panels]
     return Comparison(
-        [(caption, inline(pixels, PAGE_PANEL_PX)) for caption, pixels in panels],
+        [(caption, inline(np.asarray(image), PAGE_PANEL_PX)) for caption, image in columns],
         len(panels) > 1,
         change,
         _sheet(title, columns, [change, footer]),
@@ -68,10 +85,10 @@ def inline(pixels: Pixels, longest_px: int = TILE_PX) -> str:
 
 
 def _fitted(pixels: Pixels, longest_px: int) -> Image.Image:
-    image = Image.fromarray(pixels)
-    scale = longest_px / max(image.size)
-    size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-    return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+    scale = longest_px / max(pixels.shape[:2])
+    width, height = (max(1, round(side * scale)) for side in pixels.shape[1::-1])
+    small = display.shrink(pixels, min(width, height))
+    return Image.fromarray(cv2.resize(small, (width, height), interpolation=cv2.INTER_CUBIC))
 
 
 def _reframed(match: alignment.Match, suspect: Pixels) -> bool:
@@ -79,13 +96,25 @@ def _reframed(match: alignment.Match, suspect: Pixels) -> bool:
     return bool(np.abs(frame - [[0, 0], [1, 0], [1, 1], [0, 1]]).max() > SAME_FRAME)
 
 
+def _shared_part(match: alignment.Match) -> tuple[slice, slice]:
+    """A stretch of a strip that the suspect shows, short enough to be made out on a page."""
+    across = int(match.cover.shape[0] > match.cover.shape[1])
+    shown = np.flatnonzero(match.cover.any(axis=across))
+    along = slice(shown[0], min(shown[-1] + 1, shown[0] + 2 * match.cover.shape[across]))
+    return (along, slice(None)) if across else (slice(None), along)
+
+
 def _greyed_outside(match: alignment.Match, suspect: Pixels) -> Pixels:
     """White would read as the suspect's own paper."""
-    y, x = np.indices(match.aligned.shape[:2])
-    across, down = (a * x + b * y + c for a, b, c in match.transform)
-    inside = (across >= 0) & (across <= suspect.shape[1] - 1)
-    inside &= (down >= 0) & (down <= suspect.shape[0] - 1)
-    return np.where(inside[..., None], match.aligned, OUTSIDE).astype(np.uint8)
+    inside = cv2.warpAffine(
+        np.ones(suspect.shape[:2], np.uint8),
+        match.transform,
+        match.aligned.shape[1::-1],
+        flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP,
+    )
+    greyed = match.aligned.copy()
+    greyed[inside == 0] = OUTSIDE
+    return greyed
 
 
 def _grid(group: list[Pixels]) -> Image.Image:

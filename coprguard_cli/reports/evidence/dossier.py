@@ -16,8 +16,9 @@ from coprguard_cli.ledger import stamps
 from coprguard_cli.ledger.database import Ledger, LedgerError
 from coprguard_cli.ledger.pictures import Pictures
 from coprguard_cli.progress import Progress
-from coprguard_cli.reports.evidence import comparisons, findings, signed, works
+from coprguard_cli.reports.evidence import comparisons, signed, works
 from coprguard_cli.reports.evidence.case import Case, urls
+from coprguard_cli.reports.evidence.findings import Finding, of_images, of_model
 from coprguard_cli.reports.evidence.works import Work
 from coprguard_cli.stamps import proofs
 from coprguard_cli.statistics.agreement import DETECTED
@@ -45,7 +46,7 @@ class Copy:
 @dataclass
 class Dossier:
     result: "AuditResult | ModelResult"
-    findings: list[findings.Finding]
+    findings: list[Finding]
     record: signed.Record
     claimant: Claimant = field(default_factory=Claimant)
     works: list[Work] = field(default_factory=list)
@@ -59,7 +60,7 @@ class Dossier:
     """For the artist, and never part of the report."""
 
     @property
-    def claims(self) -> list[findings.Finding]:
+    def claims(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.claim]
 
     @property
@@ -76,12 +77,12 @@ class Dossier:
 
 def gather(result: "AuditResult | ModelResult", case: Case, progress: Progress) -> Dossier:
     if isinstance(result, AuditResult):
-        dossier = Dossier(result, findings.of_images(result), signed.of_images(result))
+        dossier = Dossier(result, of_images(result), signed.of_images(result))
     else:
         from coprguard_cli.reports import model
 
         record = signed.without_advice(model.as_record(result))
-        dossier = Dossier(result, findings.of_model(result), record)
+        dossier = Dossier(result, of_model(result), record)
     _add_statements(dossier, case)
     _add_ledger(dossier, case)
     if dossier.claims:  # beside a lesser verdict, pictures would suggest what the test does not
@@ -184,7 +185,7 @@ def _add_model_images(dossier: Dossier, result: "ModelResult") -> None:
     dossier.singled_out = {picture.sha256 for picture in result.pictures if picture.proven}
     if result.samples and result.samples.p_value <= DETECTED:
         dossier.samples = [
-            (f"Sample {number}", batch.view_of(read.load(path), comparisons.TILE_PX))
+            (f"Sample {number}", comparisons.decoded(read.load(path), comparisons.TILE_PX))
             for number, path in enumerate(result.sample_paths[: signed.MOST_SAMPLES], 1)
             if path.is_file()
         ]
@@ -213,4 +214,4 @@ def _suspect(file: AuditedFile, short_side_px: int) -> Pixels | None:
         data = batch.load(file.source)
     except (OSError, CoprGuardError):
         return None
-    return batch.view_of(data, short_side_px) if batch.sha256(data) == file.sha256 else None
+    return comparisons.decoded(data, short_side_px) if batch.sha256(data) == file.sha256 else None

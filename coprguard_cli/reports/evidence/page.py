@@ -18,6 +18,7 @@ MOST_COMPARISONS = 100
 def render(dossier: Dossier) -> bytes:
     result = dossier.result
     dossier.record["weights"] = CURRENT.networks("cpu").card["sha256"]
+    values: dict[str, object]
     if isinstance(result, AuditResult):
         template, values = "report-images.html", {"decoys": _decoys(result)}
     else:

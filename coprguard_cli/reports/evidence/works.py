@@ -9,6 +9,7 @@ from coprguard_cli.images import batch, read
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.ledger.pictures import Pictures, Protection
 from coprguard_cli.ledger.stamps import as_stamped
+from coprguard_cli.reports.evidence import comparisons
 from coprguard_cli.reports.evidence.case import Address, urls
 from coprguard_cli.stamps.stamp import StampedPicture
 
@@ -48,7 +49,7 @@ class Work:
         """None if no copy is still where it was written. The original never stands in for one."""
         for record in self.records:
             if data := _unchanged(record.output_path, record.output_sha256):
-                return batch.view_of(data, short_side_px)
+                return comparisons.decoded(data, short_side_px)
         return None
 
 
