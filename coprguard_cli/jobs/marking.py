@@ -19,7 +19,7 @@ from coprguard_cli.mark.networks import Networks
 from coprguard_cli.mark.v1 import V1
 from coprguard_cli.mark.version import Reading, Signs
 from coprguard_cli.mark.versions import CURRENT
-from coprguard_cli.matching import copies, reference
+from coprguard_cli.matching import reference
 from coprguard_cli.statistics import agreement
 
 Evidence = Literal["reposts", "model_file", "samples"]
@@ -72,10 +72,6 @@ class MarkedCopy:
     @property
     def weak(self) -> bool:
         return "samples" not in self.shows
-
-    @property
-    def thumbnail(self) -> bytes:
-        return copies.pack(copies.thumbnail(reference.pixels(self.reference)))
 
 
 class _Blind(NamedTuple):

@@ -22,7 +22,7 @@ PICTURE_SHARE = 0.8
 """Of the private layer's grain and shift."""
 LUMA_LEVELS = 3.2, 3.9
 """The signature in luma: where colour carries its share, and where luma must carry all of it."""
-ORANGE_LEVELS, MAGENTA_LEVELS = 3.2, 2.3
+ORANGE_LEVELS, MAGENTA_LEVELS = 3.5, 2.5
 """The eye sees green and magenta patches sooner than blue and orange ones."""
 NIB_SHARE = 0.6
 """Of the private layer's shift: the signature as a line's weight, which varies with direction."""
@@ -46,7 +46,7 @@ class Budget(NamedTuple):
     """The busiest pictures are held to this, whatever the model allows."""
 
 
-SMALL, LARGE = Budget(600, 0.4, 1.0, 38.6), Budget(1000, 1.0, 0.85, 40.6)
+SMALL, LARGE = Budget(600, 0.4, 1.0, 38.5), Budget(1000, 1.0, 0.78, 40.6)
 
 
 class Marks(NamedTuple):
