@@ -1,223 +1,258 @@
-"""Visibility, survival and false alarms on the held-out pictures, each with a key of its own.
+"""What the mark does to a picture, how it is read in reposts, and its false alarms.
 
-Usage: python -m benchmarks.robustness [false-alarms] [survival] [table]
+The figures of docs/results.md: 30 held-out pictures of each kind of art, each with a key of its
+own. It takes about 20 minutes on one core.
 
-It takes about 15 minutes on one core, nearly all in the autoencoder.
+Usage: python -m benchmarks.robustness [quality] [reposts] [table] [--tuning] [--earlier FOLDER]
+
+`quality` also draws each picture's worst spot into runs/worst-spots. `--earlier` measures the
+copies in FOLDER/KIND instead, which another release made. `--tuning` takes a few pictures of the
+tuning half, and keeps nothing.
 """
 
-import hashlib
+import argparse
 import io
-import json
-import shutil
-import sys
 import tempfile
-from importlib import resources
+from functools import cache
 from pathlib import Path
 
 import cv2
+import flip_evaluator
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-from benchmarks import pictures, runs
-from coprguard_cli.errors import UnsuitableError
-from coprguard_cli.images import display
+from benchmarks import art, edits, runs
+from coprguard_cli.images import batch
 from coprguard_cli.jobs import marking
-from coprguard_cli.jobs.survey import stacked
+from coprguard_cli.jobs.audit import read
+from coprguard_cli.jobs.audit.scores import Scorer
 from coprguard_cli.keys.key import Key, Seed
-from coprguard_cli.mark.networks import Networks
-from coprguard_cli.mark.v1 import WATERMARK_SIDE
+from coprguard_cli.mark import private
 from coprguard_cli.mark.versions import CURRENT
-from coprguard_cli.matching import copies
-from coprguard_cli.statistics import agreement
-from coprguard_cli.training import journey
-from coprguard_cli.training.diffusion.figures import as_survey
+from coprguard_cli.matching.finder import Finder
+from coprguard_cli.statistics import agreement, pools, tails
 
-KEYS = 10_000
+PICTURES, TUNING_PICTURES, KEYS = 30, 6, 10_000
 LEVELS = (0.1, 0.01, 1e-3, 1e-4, 1e-6)
-KINDS = ("painting", "photograph", "flat")
-AUTOENCODER = "Resize, JPEG 80, a square crop at 512 px, the autoencoder"
+SQUARE, WIDE = np.ones((3, 3), np.uint8), np.ones((5, 5), np.uint8)
+SPOT_PX, SPOTS_A_SHEET = 156, 12
+UNMARKED = "unmarked"
 
 
 def key(label):
     return Key(label, "", Seed.public(f"held out {label}"), bytes(32))
 
 
-def view(image):
-    return display.shrink(np.array(image), display.VIEW_SIDE)
+@cache
+def protected(path):
+    return marking.mark(path.read_bytes(), key(path.stem), marking.Recipe(), CURRENT.networks())
 
 
-def protected(path, owner, strength="standard"):
-    copy = marking.mark(path.read_bytes(), owner, marking.Recipe(strength), CURRENT.networks())
-    return Image.open(io.BytesIO(copy.data)), copy
+def opened(data):
+    return Image.open(io.BytesIO(data)).convert("RGB")
 
 
-def crop(image, chance):
-    left, top = (round(chance.uniform(0, 0.2) * side) for side in image.size)
-    return image.crop((left, top, left + image.width * 4 // 5, top + image.height * 4 // 5))
+def outside(before, after):
+    """How far each pixel lies outside the range of its 5 x 5 neighbourhood in the original."""
+    return np.maximum(after - cv2.dilate(before, WIDE), cv2.erode(before, WIDE) - after).max(axis=2)
 
 
-def journeys(image, chance, autoencoder):
-    return {
-        "Resize to 67% and JPEG 80": journey.jpeg(journey.resize(image, 0.67), 80),
-        "JPEG 50": journey.jpeg(image, 50),
-        "Mirror": ImageOps.mirror(image),
-        "A crop to 80% of each side, anywhere": crop(image, chance),
-        AUTOENCODER: autoencoder.round_trip(journey.square(journey.upload(image), 512, chance)),
-    }
-
-
-def without_iem():
-    """The IEM adds a correction, so with its last layer at zero it does nothing."""
-    import onnx
-
-    folder = Path(
-        shutil.copytree(
-            str(resources.files("coprguard_weights") / "v1"), Path(tempfile.mkdtemp(), "w")
-        )
-    )
-    model, card = (
-        onnx.load(folder / "extractor.onnx"),
-        json.loads((folder / "model.json").read_text()),
-    )
-    (last,) = (
-        tensor for tensor in model.graph.initializer if tensor.name.endswith("iem.last.weight")
-    )
-    last.raw_data = bytes(len(last.raw_data))
-    onnx.save(model, folder / "extractor.onnx")
-    card["sha256"]["extractor.onnx"] = hashlib.sha256(
-        (folder / "extractor.onnx").read_bytes()
-    ).hexdigest()
-    (folder / "model.json").write_text(json.dumps(card))
-    return Networks("cpu", folder)
-
-
-def visibility(before, after):
-    import flip_evaluator
-    from skimage.metrics import structural_similarity
-
-    change = np.abs(after.astype(int) - before).max(axis=2)
-    flat = ~cv2.morphologyEx(before, cv2.MORPH_GRADIENT, np.ones((3, 3))).any(axis=2)
-    unit = [pixels.astype(np.float32) / 255 for pixels in (before, after)]
-    return {
-        "ssim": float(structural_similarity(*unit, channel_axis=2, data_range=1)),
-        "flip": float(flip_evaluator.evaluate(*unit, "LDR", applyMagma=False)[1]),
+def visible(before, after):
+    """The figures of one copy, and FLIP's map of it."""
+    change = np.abs(after.astype(int) - before)
+    flat = ~cv2.morphologyEx(before, cv2.MORPH_GRADIENT, SQUARE).any(axis=2)
+    grey = cv2.dilate(np.ptp(before, axis=2), SQUARE) == 0
+    unit = [pixels / np.float32(255) for pixels in (before, after)]
+    colours = [cv2.GaussianBlur(cv2.cvtColor(u, cv2.COLOR_RGB2Lab), (0, 0), 2) for u in unit]
+    errors, flip, _ = flip_evaluator.evaluate(*unit, "LDR", applyMagma=False)
+    return errors[..., 0], {
+        "psnr": float(10 * np.log10(255**2 / np.mean(change**2))),
+        "flip": float(flip),
+        "halo": int(outside(before, after.astype(np.int16)).max()),
         "flat_moved": int(change[flat].max(initial=0)),
-        "grey_tinted": int(np.ptp(after, axis=2)[np.ptp(before, axis=2) == 0].max(initial=0)),
+        "grey_tinted": int(np.ptp(after, axis=2)[grey].max(initial=0)),
+        "tint": float(np.quantile(outside(*(lab[..., 1:] for lab in colours)), 0.999)),
     }
 
 
-def survival(paths):
-    import torch
+def worst_spot(before, after, errors):
+    """The original and the copy at 100%, and then at 200%."""
+    centre = np.unravel_index(cv2.blur(errors, (SPOT_PX // 4,) * 2).argmax(), errors.shape)
+    panels = []
+    for side in (SPOT_PX, SPOT_PX // 2):
+        top, left = np.clip(np.array(centre) - side // 2, 0, np.array(errors.shape) - side)
+        for pixels in (before, after):
+            part = pixels[top : top + side, left : left + side]
+            panels.append(cv2.resize(part, (SPOT_PX,) * 2, interpolation=cv2.INTER_NEAREST))
+    return np.hstack(panels)
 
-    from coprguard_cli.training.autoencoder import Autoencoder
 
-    autoencoder, plain, rows = Autoencoder(torch.device("cpu")), without_iem(), []
-    thumbnails = {path.stem: copies.thumbnail(view(Image.open(path))) for path in paths}
-    originals = copies.Originals(thumbnails.items())
-    for number, path in enumerate(paths):
-        owner, row = key(path.stem), {"name": path.stem, "kind": path.stem.split("-")[0]}
-        rows.append(row)
-        try:
-            image, copy = protected(path, owner)
-        except UnsuitableError:
+def quality(chosen, earlier):
+    rows, spots = [], []
+    for kind, path in chosen:
+        row = {"kind": kind, "name": path.stem}
+        if earlier and not (earlier / kind / path.name).exists():
             continue
-        row |= {"psnr": copy.psnr, "weak": copy.weak, "z": {}, "copy": {}}
-        row |= visibility(np.array(Image.open(path)), np.array(image))
-        for name, edited in journeys(image, np.random.default_rng(number), autoencoder).items():
-            row["copy"][name] = originals.find(copies.thumbnail(view(edited))) is not None
-            variants = {name: CURRENT.networks()} | (
-                {"The same, without the IEM": plain} if name == AUTOENCODER else {}
-            )
-            for label, networks in variants.items():
-                z = agreement.z_scores(
-                    CURRENT, CURRENT.read(networks, view(edited)), CURRENT.signs(owner.seed)
-                )
-                row["z"][label] = np.round(z, 2).tolist()
+        data = (earlier / kind / path.name).read_bytes() if earlier else protected(path).data
+        before, after = np.array(opened(path.read_bytes())), np.array(opened(data))
+        errors, figures = visible(before, after)
+        rows.append(row | figures | ({} if earlier else {"shows": protected(path).shows}))
+        spots.append(worst_spot(before, after, errors))
+    folder = Path("runs", "worst-spots-earlier" if earlier else "worst-spots")
+    folder.mkdir(parents=True, exist_ok=True)
+    for start in range(0, len(spots) - 1, SPOTS_A_SHEET):
+        some = spots[start : start + SPOTS_A_SHEET]
+        sheet = np.vstack([np.hstack(pair) for pair in zip(some[::2], some[1::2], strict=False)])
+        Image.fromarray(sheet).save(folder / f"{start:03}.png")
     return rows
 
 
-def false_alarms(paths):
-    strangers = stacked(Seed.public(f"stranger {number}") for number in range(KEYS))
-    clean = [CURRENT.read(CURRENT.networks(), view(Image.open(path))) for path in paths]
-    paintings = [path for path in paths if path.stem.startswith("painting")]
-    theirs = [
-        CURRENT.read(CURRENT.networks(), view(protected(p, key("other"), "strong")[0]))
-        for p in paintings
-    ]
+class Originals:
+    """What a ledger of these pictures would give an audit."""
 
-    def flagged(readings):
-        scores = [
-            agreement.score(CURRENT, agreement.z_scores(CURRENT, r, strangers)) for r in readings
+    def __init__(self, paths):
+        self.copies = {batch.sha256(path.read_bytes()): protected(path) for path in paths}
+        self.find = Finder.of({sha: copy.reference for sha, copy in self.copies.items()}).find
+
+    def copied_in(self, sha256):
+        return None
+
+    def shape(self, original_sha256):
+        return self.copies[original_sha256].shape
+
+
+def audited(image, originals):
+    with tempfile.TemporaryDirectory() as folder:
+        image.save(Path(folder, "image.bmp"))
+        return read.read(folder, CURRENT, "cpu", lambda *_: None, originals)[0]
+
+
+def reposts(chosen):
+    """Each edit's score, and the readings of the resized original and copy for `false_alarms`."""
+    originals, rows, readings = Originals([path for _, path in chosen]), [], []
+    others = [edits.fitted(Image.open(path), 600) for path in art.paths("flat", "tuning")[-6:]]
+    for kind, path in chosen:
+        copy = edits.fitted(opened(protected(path).data), edits.POSTED_PX)
+        posts = {name: edits.repost(copy, name, path.stem, others) for name in edits.EDITS}
+        posts[UNMARKED] = edits.repost(opened(path.read_bytes()), "resized", path.stem)
+        images = {name: audited(post, originals) for name, post in posts.items()}
+        scorer, results = Scorer(CURRENT, key(path.stem).seed), {}
+        for name, image in images.items():
+            score = scorer(image)
+            blind = agreement.z_scores(CURRENT, image.reading, CURRENT.signs(key(path.stem).seed))
+            results[name] = {
+                "found": bool(image.sightings),
+                "z": round(score.value * CURRENT.score_scale, 1),
+                "blind_z": round(float(blind.max()), 1),
+                "proven": score.p_value <= agreement.DETECTED,
+            }
+        rows.append({"kind": kind, "name": path.stem, "edits": results})
+        readings.append((images[UNMARKED], images["resized"]))
+    return rows, readings
+
+
+def false_alarms(readings):
+    """With strangers' keys, for the unmarked originals and for the marked copies."""
+    seeds = [Seed.public(f"stranger {number}") for number in range(KEYS)]
+    strangers, limit = agreement.stacked(CURRENT, seeds), threshold_z()
+
+    def private_z(image):
+        """(keys,). Nothing is tested in an image that was not recognised."""
+        if not image.sightings:
+            return np.zeros(KEYS)
+        found = image.sightings[0]
+        signs = (private.signs(seed, found.original_sha256, found.shape) for seed in seeds)
+        return np.array([one @ found.private for one in signs]) / np.linalg.norm(found.private)
+
+    def counts(p_values):
+        return [int((np.asarray(p_values) <= level).sum()) for level in LEVELS]
+
+    results = {}
+    for name, images in zip(
+        ("Unmarked originals", "Another key's copies"), zip(*readings, strict=True), strict=True
+    ):
+        own = np.array([private_z(image) for image in images])
+        blind = [
+            np.max([agreement.z_scores(CURRENT, r, strangers).max(axis=0) for r in each], axis=0)
+            for each in ([i.reading, *(s.aligned for s in i.sightings)] for i in images)
         ]
-        return float(np.mean(np.array(scores) >= CURRENT.networks().card["threshold"]))
-
-    def accused(readings):
-        p = agreement.p_values(CURRENT, as_survey(readings).pooled(), strangers).min(axis=0)
-        return [int((p <= level).sum()) for level in LEVELS]
-
-    one_style = [reading for path, reading in zip(paths, clean, strict=True) if path in paintings]
-    sets = {
-        "One style": one_style,
-        "Duplicates": one_style[:1] * 60,
-        "Another artist's marks": theirs,
-    }
-    known = copies.Originals((p.stem, copies.thumbnail(view(Image.open(p)))) for p in paths)
-    unrelated = sorted(pictures.folder("tuning").iterdir())
-    mistaken = {p.stem: known.find(copies.thumbnail(view(Image.open(p)))) for p in unrelated}
-    return {
-        "flagged": {"Clean": flagged(clean), "Marked with another key": flagged(theirs)},
-        "accused": {name: accused(readings) for name, readings in sets.items()},
-        "mistaken_for_copies": mistaken,
-    }
+        pooled = pools.mean(image.reading for image in images)
+        results[name] = {
+            "flagged": float(np.mean(np.maximum(own, blind) >= limit)),
+            "highest_private_z": float(own.max()),
+            "private": counts([tails.bound(z) for z in own.sum(axis=0) / np.sqrt(len(own))]),
+            "blind": counts(agreement.p_values(CURRENT, pooled, strangers).min(axis=0)),
+        }
+    return results
 
 
-def table():
-    results = runs.kept("robustness")
-    rows, alarms = results["survival"], results["false-alarms"]
-    limit = CURRENT.networks().card["threshold"] * WATERMARK_SIDE
-    groups = [[row for row in rows if row["kind"] == kind] for kind in KINDS] + [rows]
-    done = [[row for row in group if "psnr" in row] for group in groups]
+def threshold_z():
+    return CURRENT.networks().card["threshold"] * CURRENT.score_scale
 
-    def line(name, cell):
-        return [name, *(cell(group) for group in done)]
 
-    def share(test):
-        return lambda group: f"{np.mean([test(row) for row in group]):.0%}"
+def print_by_kind(title, rows, lines):
+    groups = {kind: [row for row in rows if row["kind"] == kind] for kind in art.KINDS}
+    groups = {kind: group for kind, group in groups.items() if group}
+    cells = [[name, *map(cell, groups.values())] for name, cell in lines.items()]
+    runs.print_table([title, *groups], cells)
 
-    def mean(name, digits):
-        return lambda group: f"{np.mean([row[name] for row in group]):.{digits}f}"
 
-    lines = [["Protected", *(f"{len(d)} of {len(g)}" for d, g in zip(done, groups, strict=True))]]
-    lines += [line("Called weak", lambda group: sum(row["weak"] for row in group))]
-    lines += [line("PSNR, mean", mean("psnr", 1))]
-    lines += [line("PSNR, lowest", lambda group: f"{min(row['psnr'] for row in group):.1f}")]
-    lines += [line("SSIM", mean("ssim", 4)), line("FLIP", mean("flip", 3))]
-    lines += [
-        line(n, lambda g, n=n: max(row[n] for row in g)) for n in ("flat_moved", "grey_tinted")
-    ]
-    for name in done[-1][0]["z"]:
-        lines += [line(f"Flagged: {name}", share(lambda row, n=name: max(row["z"][n]) >= limit))]
-        lines += [
-            line(
-                "  picture layer z",
-                lambda g, n=name: f"{np.mean([max(r['z'][n][-2:]) for r in g]):.1f}",
-            )
-        ]
-    for name in done[-1][0]["copy"]:
-        lines += [line(f"Known as a copy: {name}", share(lambda row, n=name: row["copy"][n]))]
-    runs.print_table(["", *KINDS, "all"], lines)
-    runs.print_table(["Images", "Flagged"], [[n, f"{v:.4%}"] for n, v in alarms["flagged"].items()])
-    runs.print_table(
-        ["Keys with p at or below", *LEVELS], [[n, *v] for n, v in alarms["accused"].items()]
-    )
-    mistaken = {name: copy for name, copy in alarms["mistaken_for_copies"].items() if copy}
-    print(f"Taken for copies, of {len(alarms['mistaken_for_copies'])} other pictures: {mistaken}")
+def print_quality(title, rows):
+    def of(name, summary, digits):
+        return lambda group: f"{summary([row[name] for row in group]):.{digits}f}"
+
+    lines = {"Protected": len, "PSNR, mean": of("psnr", np.mean, 1)}
+    lines |= {"PSNR, lowest": of("psnr", min, 1), "FLIP, mean": of("flip", np.mean, 4)}
+    lines |= {name: of(name, max, 0) for name in ("halo", "flat_moved", "grey_tinted")}
+    lines |= {"tint, median": of("tint", np.median, 1), "tint, worst": of("tint", max, 1)}
+    lines["tint over 2"] = lambda group: sum(row["tint"] > 2 for row in group)
+    for shown in marking.SHOWS:
+        lines[shown] = lambda group, s=shown: sum(s in row.get("shows", ()) for row in group)
+    print_by_kind(title, rows, lines)
+
+
+def print_reposts(rows):
+    def counted(test):
+        return {
+            name: lambda group, n=name: sum(test(row["edits"][n]) for row in group)
+            for name in rows[0]["edits"]
+        }
+
+    print_by_kind("Recognised", rows, counted(lambda edit: edit["found"]))
+    print_by_kind("Flagged", rows, counted(lambda edit: edit["z"] >= threshold_z()))
+    print_by_kind("Proven", rows, counted(lambda edit: edit["proven"]))
+    print_by_kind("Flagged blind", rows, counted(lambda edit: edit["blind_z"] >= threshold_z()))
+
+
+def table(results):
+    for name in ("quality", "quality-earlier"):
+        if name in results:
+            print_quality(name, results[name])
+    if "reposts" in results:
+        print_reposts(results["reposts"])
+    for name, figures in results.get("false-alarms", {}).items():
+        print(name, figures)
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", default=["quality", "reposts"])
+    parser.add_argument("--tuning", action="store_true")
+    parser.add_argument("--earlier", type=Path)
+    given, results = parser.parse_args(), {}
+    half, count = ("tuning", TUNING_PICTURES) if given.tuning else ("held-out", PICTURES)
+    chosen = [(kind, path) for kind in art.KINDS for path in art.paths(kind, half)[:count]]
+    if "quality" in given.parts:
+        results["quality-earlier" if given.earlier else "quality"] = quality(chosen, given.earlier)
+    if "reposts" in given.parts:
+        results["reposts"], readings = reposts(chosen)
+        if not given.tuning:
+            results["false-alarms"] = false_alarms(readings)
+    if not given.tuning:
+        for name, figures in results.items():
+            runs.keep("robustness", name, figures)
+    table(results if given.tuning else runs.kept("robustness"))
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["false-alarms", "survival", "table"]:
-        if part == "table":
-            table()
-        else:
-            measure = {"false-alarms": false_alarms, "survival": survival}[part]
-            runs.keep("robustness", part, measure(sorted(pictures.folder("held-out").iterdir())))
+    main()
