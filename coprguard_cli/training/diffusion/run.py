@@ -20,6 +20,7 @@ from coprguard_cli.keys.key import Seed
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress, silent
 from coprguard_cli.reports import recovered
+from coprguard_cli.statistics import pools
 from coprguard_cli.training import loop
 from coprguard_cli.training.diffusion import data, figures, lora, models, sample
 from coprguard_cli.training.diffusion.fit import fit
@@ -121,9 +122,7 @@ class _Run:
         count = min(SHOWN, self.settings.samples)
         paths = [sample.trajectory(model, self.settings, number) for number in range(count)]
         found = {time: figures.readings(path[time] for path in paths) for time in paths[0]}
-        marks = [
-            recovered.watermark(figures.as_survey(r).pooled(), self.seed()) for r in found.values()
-        ]
+        marks = [recovered.watermark(pools.mean(r), self.seed()) for r in found.values()]
         rows = {
             "Timesteps " + ", ".join(map(str, found)): list(paths[0].values()),
             f"Watermark recovered from {count} images; then the original": [
