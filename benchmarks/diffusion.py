@@ -2,13 +2,13 @@
 
 Usage: python -m benchmarks.diffusion [RUN... | table]
 
-With no name it does every run, in about four core-hours. Each can be stopped and resumed.
+With no name it does every run, in about six core-hours. Each can be stopped and resumed.
 """
 
 import sys
 from pathlib import Path
 
-from benchmarks import runs
+from benchmarks import art, pictures, runs
 
 LATENT = "--preset fine-tune --model runs/base/control/model --seed 2 --no-control"
 LORA = f"{LATENT} --adapter convolutions --learning-rate 1e-3"
@@ -20,9 +20,15 @@ DDPM = (
 SHORT = f"{LORA} --key 6 --steps 600 --samples 10"
 KEYS = range(6, 11)
 """Lower numbers were seen while the mark was tuned."""
+DRAWINGS = ("cel", "line")
 RUNS = {
     **{f"full-{n}": f"{FULL} --key {k} --steps 1000 --samples 24" for n, k in enumerate(KEYS, 1)},
     **{f"lora-{n}": f"{LORA} --key {k} --samples 32" for n, k in enumerate(KEYS, 1)},
+    **{
+        f"{kind}-{strength}": f"{FULL} --key 6 --steps 1000 --samples 24 --strength {strength}"
+        for kind in DRAWINGS
+        for strength in ("subtle", "standard", "strong")
+    },
     "large": f"{FULL} --key 6 --steps 1000 --samples 24",
     "flips": f"{LORA} --key 6 --flip --samples 64 --baseline",
     "grey": f"{LORA} --key 6 --grey --samples 64 --baseline",
@@ -41,6 +47,8 @@ RUNS = {
 
 
 def cell(audit):
+    if not audit or audit.get("z") is None:
+        return ""
     return f"{audit['verdict']} (z {audit['z']:.1f}, p {audit['p_value']:.0e})"
 
 
@@ -48,17 +56,24 @@ def table():
     results, rows = runs.kept("diffusion"), []
     for name in filter(results.__contains__, RUNS):
         for subject, audit in results[name]["audits"].items():
-            less = audit.get("with_baseline")
-            rows.append([name, subject, audit["images"], cell(audit), cell(less) if less else ""])
-    runs.print_table(["Run", "Samples of", "Images", "Verdict", "With baseline"], rows)
+            tests = audit, audit.get("spread"), audit.get("with_baseline")
+            rows.append([name, subject, audit["images"], *map(cell, tests)])
+    headings = ["Run", "Samples of", "Images", "Whole set", "Weaker half", "With baseline"]
+    runs.print_table(headings, rows)
+
+
+def trained_on(name):
+    kind = name.partition("-")[0]
+    if kind in DRAWINGS:
+        return art.folder(kind, "held-out")
+    return pictures.folder("large" if name == "large" else "portraits")
 
 
 def main(names):
     if not Path("runs/base/results.json").exists():
-        runs.train("base", "pretraining", "--preset base --seed 2 --samples 2")
+        runs.train("base", pictures.folder("pretraining"), "--preset base --seed 2 --samples 2")
     for name in names:
-        folder = "large" if name == "large" else "portraits"
-        runs.keep("diffusion", name, runs.train(name, folder, RUNS[name]))
+        runs.keep("diffusion", name, runs.train(name, trained_on(name), RUNS[name]))
 
 
 if __name__ == "__main__":

@@ -115,4 +115,4 @@ if __name__ == "__main__":
             figures()
         else:
             folder = "portraits" if name == "fine-tuned" else "frames"
-            runs.keep("paper", name, runs.train(name, folder, RUNS[name]))
+            runs.keep("paper", name, runs.train(name, pictures.folder(folder), RUNS[name]))

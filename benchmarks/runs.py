@@ -5,14 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import pictures
-
 RESULTS = Path(__file__).parent / "results"
 
 
 def train(name, folder, arguments):
     output = Path("runs", name)
-    command = ["train", "diffusion", pictures.folder(folder), "-o", output, *arguments.split()]
+    command = ["train", "diffusion", folder, "-o", output, *arguments.split()]
     subprocess.run([sys.executable, "-m", "coprguard_cli", *command], check=True)
     return json.loads((output / "results.json").read_text())
 
