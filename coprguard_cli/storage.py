@@ -4,7 +4,9 @@ import errno
 import itertools
 import os
 import secrets
+import shutil
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
@@ -13,6 +15,7 @@ from pathlib import Path
 import platformdirs
 
 PARTIAL_PREFIX = ".coprguard-partial-"
+ABANDONED_AFTER_SECONDS = 3600
 _ADVICE = {
     errno.ENOSPC: "the disk is full; free some space and try again",
     errno.EDQUOT: "the disk is full; free some space and try again",
@@ -83,6 +86,14 @@ def check_writable(path: Path) -> None:
     nearest = next(folder for folder in path.absolute().parents if folder.exists())
     with staged(nearest / path.name, b""):
         pass
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Delete the scratch files and folders that a killed run left in a part of the state folder."""
+    for path in folder.glob(PARTIAL_PREFIX + "*"):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def free_name(path: Path, label: str) -> Path:

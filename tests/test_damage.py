@@ -3,6 +3,7 @@
 import random
 import re
 import shlex
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -142,6 +143,16 @@ def test_any_damage_to_the_ledger_is_repaired(format):
         doctor.repair()
         merging.check()
         surviving()
+
+
+def test_a_flipped_bit_in_a_thumbnail_stops_no_audit(cli, home):
+    shutil.copytree(ROOT / "tests/golden/home", home)
+    data = bytearray(database.path().read_bytes())
+    for png in re.finditer(b"IDAT", bytes(data)):
+        data[png.end() + 20] ^= 1
+    database.path().write_bytes(data)
+    result = cli("audit", ROOT / "tests/golden/marked", "--json")
+    assert (result.status, result.json["verdict"]) == (0, "detected")
 
 
 def test_a_locked_ledger_is_told_once_and_not_repaired(cli, key, monkeypatch):

@@ -173,7 +173,7 @@ def test_the_logo_comes_back_from_marked_pictures(cli):
     result = audit("art-protected")
     original = np.array(recovered.logo(result.key.seed))
     assert (original[24, 24], original[0, 0]) == (0, 255)
-    shown = np.array(recovered.watermark(result.pooled, result.key.seed))
+    shown = np.array(recovered.watermark(result.training.pooled, result.key.seed))
     assert np.corrcoef(shown.ravel(), original.ravel())[0, 1] > 0.7
 
 

@@ -16,9 +16,11 @@ from coprguard_cli.jobs.protect import ProtectOptions, protect
 from coprguard_cli.ledger import database, references
 from coprguard_cli.ledger.database import Ledger
 from coprguard_cli.ledger.pictures import Pictures
+from tests import authority as loopback
 from tests.helpers import ROOT, folder_of, paint, snapshot
 
 GOLDEN = ROOT / "tests/golden"
+authority = loopback.authority
 
 
 @pytest.fixture
@@ -205,6 +207,15 @@ def test_the_reminder_to_back_up_ends_when_it_is_followed(cli, done):
         assert cli(*shlex.split(advice)).status == 0
         assert "key export" not in cli("protect", "art").out
         cli("key", "new", name)
+
+
+def test_the_reminder_to_stamp_ends_when_it_is_followed(cli, done, authority, monkeypatch):
+    monkeypatch.setenv("COPRGUARD_TRUST", str(authority.root))
+    cli("key", "export", "backup.json")
+    advice = re.search("run: coprguard (stamp.*)", cli("protect", "art").out)[1]
+    assert cli(*shlex.split(advice)).status == 0
+    out = cli("protect", "art").out
+    assert ("timestamp" in out, "backup" in out) == (False, True)
 
 
 @pytest.fixture

@@ -61,7 +61,8 @@ def make(passphrase: str | None = None) -> Backup:
     }
     pictures = 0
     try:
-        fields["ledger"] = base64.b64encode(zlib.compress(merging.snapshot(), 1)).decode()
+        # zlib for its checksum alone: a ledger is mostly JPEG, which does not shrink.
+        fields["ledger"] = base64.b64encode(zlib.compress(merging.snapshot(), 0)).decode()
         pictures = _count_pictures()
     except LedgerError as error:
         problems.append(str(error))

@@ -89,7 +89,7 @@ def _noting(found: Diagnosis) -> Iterator[None]:
     try:
         yield
     except (CoprGuardError, ImportError, OSError) as error:
-        if isinstance(error.__cause__, KeyboardInterrupt):  # as a compiled module reports it
+        if isinstance(error.__context__, KeyboardInterrupt):  # as a compiled module reports it
             raise
         problem = explain_import(error) if isinstance(error, ImportError) else str(error)
         if problem not in found.problems:

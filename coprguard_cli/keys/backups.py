@@ -70,6 +70,7 @@ def lock(plain: bytes, passphrase: str, kind: str) -> bytes:
     salt, nonce = secrets.token_bytes(16), secrets.token_bytes(12)
     sealed = _cipher(passphrase, salt).encrypt(nonce, plain, None)
     text = sealed.hex() if kind == "locked key" else base64.b64encode(sealed).decode()
+    del sealed  # a backup can be hundreds of megabytes
     return documents.dump(kind, {"salt": salt.hex(), "nonce": nonce.hex(), "sealed": text})
 
 

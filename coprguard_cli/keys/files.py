@@ -1,10 +1,7 @@
 """The folder of key files. One bad file in it never hides the others."""
 
-import os
 import re
-import time
 import unicodedata
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +14,6 @@ MOST_NAME_LETTERS, MOST_NAME_BYTES = 64, 200
 NAME_PUNCTUATION = " ._-\u200c\u200d"
 """The last two are the joiners that Persian and Indic spelling needs."""
 WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
-ABANDONED_AFTER_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -87,14 +83,6 @@ def write(key: Key) -> Path:
     data = documents.dump("key", to_fields(key))
     storage.write_atomically(path_of(key.name), data, private=True, new=True)
     return path_of(key.name)
-
-
-def remove_abandoned() -> None:
-    """Delete what a killed run left half written. No picture was marked with it."""
-    for path in folder().glob(storage.PARTIAL_PREFIX + "*"):
-        with suppress(OSError):
-            if time.time() - os.path.getmtime(path) > ABANDONED_AFTER_SECONDS:
-                path.unlink()
 
 
 def to_fields(key: Key) -> dict[str, Any]:

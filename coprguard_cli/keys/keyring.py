@@ -119,7 +119,7 @@ def is_empty() -> bool:
 
 def ensure_first() -> bool:
     """Make a key if there has never been one, and say whether this call made it."""
-    files.remove_abandoned()
+    storage.remove_abandoned(files.folder())
     if is_empty():
         with suppress(FileExistsError):  # another first run got there, and its key serves both
             files.write(Key.generate(FIRST_NAME))

@@ -134,5 +134,6 @@ def _quoted(name: str) -> str:
 def _scratch() -> Iterator[Path]:
     """A name for a ledger beside the user's own, where it is as private and on the same disk."""
     storage.home().mkdir(0o700, parents=True, exist_ok=True)
+    storage.remove_abandoned(storage.home())
     with tempfile.TemporaryDirectory(prefix=storage.PARTIAL_PREFIX, dir=storage.home()) as folder:
         yield Path(folder, "ledger.sqlite")

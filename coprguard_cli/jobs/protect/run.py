@@ -67,7 +67,8 @@ def protect(
                 for path in orphans.unclaimed()
             ]
         unstamped = len(stamps.unstamped(ledger))
-    fingerprint, is_due = None if keyless else key.fingerprint, backup.is_due()
+    fingerprint = None if keyless else key.fingerprint
+    is_due = not options.dry_run and backup.is_due()
     return ProtectResult(
         fingerprint, files, plan.folders, new_key, options.dry_run, left, unstamped, is_due
     )
