@@ -17,7 +17,8 @@ from coprguard_cli.keys.key import Seed
 from coprguard_cli.ledger import database
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.reports import recovered
-from tests.helpers import ROOT, folder_of, snapshot
+from coprguard_cli.statistics import pools
+from tests.helpers import ROOT, folder_of, reading, snapshot
 
 GOLDEN = ROOT / "tests/golden"
 
@@ -170,10 +171,11 @@ def test_the_logo_comes_back_from_marked_pictures(cli):
     logo.save("logo.png")
     cli("key", "new", "--logo", "logo.png")
     cli("protect", folder_of("art", range(6)))
-    result = audit("art-protected")
-    original = np.array(recovered.logo(result.key.seed))
+    seed = keyring.marking_key().seed
+    pooled = pools.mean(reading(Image.open(path)) for path in Path("art-protected").iterdir())
+    original = np.array(recovered.logo(seed))
     assert (original[24, 24], original[0, 0]) == (0, 255)
-    shown = np.array(recovered.watermark(result.training.pooled, result.key.seed))
+    shown = np.array(recovered.watermark(pooled, seed))
     assert np.corrcoef(shown.ravel(), original.ravel())[0, 1] > 0.7
 
 
