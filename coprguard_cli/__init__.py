@@ -11,32 +11,73 @@ Names load on first use, which keeps the command's start-up short.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from coprguard_cli.errors import CoprGuardError, UsageError
+from coprguard_cli.errors import Cancelled, CoprGuardError, UsageError
 
 if TYPE_CHECKING:
+    from coprguard_cli.api import (
+        KeyInfo,
+        ProtectedBytes,
+        audit_bytes,
+        back_up,
+        export_seed,
+        list_keys,
+        new_key,
+        protect_bytes,
+        restore,
+        use_key,
+    )
     from coprguard_cli.jobs.audit import AuditOptions, AuditResult, audit
     from coprguard_cli.jobs.calibrate import CalibrationResult, calibrate
     from coprguard_cli.jobs.protect import ProtectOptions, ProtectResult, protect
+    from coprguard_cli.jobs.stamp import StampResult, stamp
+    from coprguard_cli.jobs.verify import Verification, VerifyOptions, verify
+    from coprguard_cli.progress import cancellable
 
 __version__ = "1.0.0"
 __all__ = [
     "AuditOptions",
     "AuditResult",
     "CalibrationResult",
+    "Cancelled",
     "CoprGuardError",
+    "KeyInfo",
     "ProtectOptions",
     "ProtectResult",
+    "ProtectedBytes",
+    "StampResult",
     "UsageError",
+    "Verification",
+    "VerifyOptions",
     "audit",
+    "audit_bytes",
+    "back_up",
     "calibrate",
+    "cancellable",
+    "export_seed",
+    "list_keys",
+    "new_key",
     "protect",
+    "protect_bytes",
+    "restore",
+    "stamp",
+    "use_key",
+    "verify",
 ]
+_MODULES = (
+    "progress",
+    "jobs.protect",
+    "jobs.audit",
+    "jobs.calibrate",
+    "jobs.stamp",
+    "jobs.verify",
+    "api",
+)
 
 
 def __getattr__(name: str) -> object:
     if name in __all__:
-        for job in ("protect", "audit", "calibrate"):
-            module = import_module(f"coprguard_cli.jobs.{job}")
-            if hasattr(module, name):
-                return getattr(module, name)
+        for module in (import_module(f"{__name__}.{module}") for module in _MODULES):
+            found = getattr(module, name, None)
+            if callable(found):  # not a module of the same name
+                return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -22,10 +22,15 @@ def main() -> None:
         from coprguard_cli.commands import main as command_line
 
         command_line.main()
-    except (KeyboardInterrupt, Exception):  # a compiled module reports Ctrl-C as an ImportError
-        if not interrupted:
+    except (KeyboardInterrupt, Exception) as error:
+        if interrupted:  # whatever the error: a compiled module reports Ctrl-C as an ImportError
+            sys.exit(INTERRUPTED)
+        if not isinstance(error, ImportError):
             raise
-        sys.exit(INTERRUPTED)
+        from coprguard_cli.commands.main import fail
+        from coprguard_cli.errors import explain_import
+
+        fail(explain_import(error), 1)
 
 
 if __name__ == "__main__":

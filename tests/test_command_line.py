@@ -110,21 +110,23 @@ def test_doctor_notices_clashing_runtimes(cli, monkeypatch):
     assert "pip uninstall onnxruntime onnxruntime-gpu" in cli("doctor").err
 
 
-def doctor_with_failing_import(module, failure, reported_as="KeyboardInterrupt"):
+def run_with_failing_import(module, failure, reported_as="KeyboardInterrupt"):
     code = FAILING_IMPORT.format(module=module, failure=failure, reported_as=reported_as)
-    return subprocess.run([sys.executable, "-c", code, "doctor"], capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, "-c", code, "protect", "."], capture_output=True, text=True
+    )
 
 
 @pytest.mark.parametrize(
     ("module", "reported_as"), [("typer", "KeyboardInterrupt"), ("numpy", "ImportError")]
 )
 def test_ctrl_c_during_imports_is_quiet(module, reported_as):
-    result = doctor_with_failing_import(module, "signal.raise_signal(signal.SIGINT)", reported_as)
+    result = run_with_failing_import(module, "signal.raise_signal(signal.SIGINT)", reported_as)
     assert (result.returncode, result.stderr) == (130, "")
 
 
 def test_a_missing_windows_runtime_says_what_to_install():
-    result = doctor_with_failing_import("onnxruntime", "raise ImportError('DLL load failed')")
+    result = run_with_failing_import("onnxruntime", "raise ImportError('DLL load failed')")
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert "Visual C++ Redistributable" in result.stderr
 

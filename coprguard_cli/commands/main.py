@@ -25,8 +25,9 @@ from coprguard_cli.commands import (
     terminal,
     train,
     verify,
+    window,
 )
-from coprguard_cli.errors import CoprGuardError, UsageError, explain_import
+from coprguard_cli.errors import CoprGuardError, UsageError
 
 app = typer.Typer(
     name="coprguard",
@@ -36,6 +37,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    window.app,
     protect.protect,
     stamp.stamp,
     audit.audit,
@@ -63,7 +65,8 @@ def root(
     ] = False,
 ) -> None:
     """Put an invisible, personal mark on your pictures, and find out later whether an image
-    generator was trained on them. Start with: coprguard protect ./art
+    generator was trained on them. Start with 'coprguard app' for a window, or with:
+    coprguard protect ./art
     """
 
 
@@ -83,11 +86,9 @@ def main() -> None:
         arguments = expand_wildcards(sys.argv[1:]) if os.name == "nt" else sys.argv[1:]
         app(arguments, prog_name="coprguard")
     except CoprGuardError as error:
-        _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+        fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except OSError as error:
-        _fail(f"{error.strerror}: {error.filename}" if error.filename else str(error), 1)
-    except ImportError as error:
-        _fail(explain_import(error), 1)
+        fail(f"{error.strerror}: {error.filename}" if error.filename else str(error), 1)
 
 
 def expand_wildcards(arguments: list[str]) -> list[str]:
@@ -113,7 +114,7 @@ def _check_threshold(arguments: list[str]) -> None:
             raise UsageError(f"--threshold needs a number. {THRESHOLD_HELP}") from None
 
 
-def _fail(message: str, status: int) -> NoReturn:
+def fail(message: str, status: int) -> NoReturn:
     terminal.say(message, "red", errors=True)
     if "--json" in sys.argv:
         terminal.print_json({"error": message})
