@@ -200,9 +200,9 @@ def avif(pixels, bits=8, primaries=1, transfer=13, level=90):
     return bytes(imagecodecs.avif_encode(np.array(pixels), level, speed=10, **options))
 
 
-def cropped_avif(width, height):
+def cropped_avif(width, height, image=None):
     """Shows its top left corner. The crop box takes the place of the box for a turn."""
-    data = bytearray(encoded(art(), "AVIF", quality=90, speed=10, exif=turned(3)))
+    data = bytearray(encoded(image or art(), "AVIF", quality=90, speed=10, exif=turned(3)))
     clap = struct.pack(">I4s8i", 40, b"clap", width, 1, height, 1, width - 192, 2, height - 144, 2)
     lengths = [data.index(box) - 4 for box in (b"meta", b"iprp", b"ipco")]
     for at in [*lengths, data.index(b"iloc") + 18]:  # the last is the offset of the only item

@@ -38,7 +38,9 @@ def only_for_audits():
         "loop.webp": (encoded(f.art(), "WEBP", **frames), "animated"),
         "loop.avif": (encoded(f.art(), "AVIF", speed=10, **frames), "animated"),
         "pages.tif": (encoded(f.art(), "TIFF", **frames), "pages"),
-        "icon.png": (encoded(paint(0, (120, 120))), "at least 128 px"),
+        "icon.png": (encoded(paint(0, (48, 48))), "at least 128 px"),
+        "dot.png": (encoded(paint(0, (1, 1))), "at least 128 px"),
+        "thread.png": (encoded(paint(0, (2, 3000))), "at least 128 px"),
         "white.png": (encoded(Image.new("RGB", (300, 300), "white")), "blank"),
         "clear.png": (encoded(Image.new("RGBA", (300, 300))), "blank"),
     }
@@ -56,6 +58,8 @@ def unusable():
         "lab.psd": (f.psd(mode=9), "skipped", "export a PNG"),
         "lean.psd": (f.psd(resources=no_flat_picture), "skipped", "Maximize Compatibility"),
         "lean.kra": (f.zipped({"mimetype": "application/x-krita"}), "skipped", "export a PNG"),
+        "sketch.procreate": (f.zipped({"Document.archive": ""}), "skipped", "Procreate"),
+        "letter.docx": (f.zipped({"word/document.xml": ""}), "skipped", "not a picture"),
         "._0.png": (b"\0\5\x16\7", "skipped", "not a picture"),
         "notes.txt": (b"hello", "skipped", "not a picture"),
         "phone.jpg": (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "failed", "HEIC"),
@@ -66,7 +70,7 @@ def unusable():
         "ended-progressive.jpg": (progressive[:5000] + b"\xff\xd9", "failed", "cut short"),
         "cut-progressive.jpg": (progressive[:-300], "failed", "cut short"),
         **{
-            f"cut.{kind.lower()}": (data[: len(data) // 2], "failed", "cut short")
+            f"cut-{kind}.{kind.lower()}": (data[: len(data) // 2], "failed", "cut short")
             for kind, data in whole.items()
         },
     }
@@ -225,3 +229,13 @@ def test_subfolders_are_entered_on_a_drive_with_no_file_numbers(art, monkeypatch
         patch.setattr(Path, "stat", numberless)
         names = [found.name for found in find.find([art], exclude=[art / "two"])]
     assert names == ["0.png", "1.png", "2.png", "one/a.png"]
+
+
+def test_advice_on_size_works_when_followed():
+    strip = encoded(paint(0, (170, 16_400)), "BMP")
+    with pytest.raises(CoprGuardError, match="use --format png"):
+        copy_of(strip, format="webp")
+    assert read.size(copy_of(strip, format="png")[0]) == (170, 16_400)
+    with pytest.raises(CoprGuardError, match="use --max-size 171 or more"):
+        copy_of(f.png(), max_size=150)
+    assert read.size(copy_of(f.png(), max_size=171)[0]) == (171, 128)

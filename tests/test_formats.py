@@ -1,4 +1,6 @@
 import io
+import struct
+from dataclasses import replace
 from pathlib import Path
 
 import imagecodecs
@@ -9,7 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps, JpegImagePlugin
 
+from coprguard_cli.images import batch, read, write
+from coprguard_cli.images.picture import Picture
+from coprguard_cli.progress import silent
 from coprguard_cli.statistics.agreement import DETECTED
+from tests import files as f
 from tests.helpers import encoded, mark, opened, p_value, paint, psnr
 
 T = Image.Transpose
@@ -26,12 +32,6 @@ def with_alpha(image):
 def deep(mode):
     pixels = np.asarray(paint().convert(mode)).astype(np.uint16) * 256
     return pixels + np.random.default_rng(0).integers(256, size=pixels.shape, dtype=np.uint16)
-
-
-def as_tiff(pixels, **options):
-    buffer = io.BytesIO()
-    tifffile.imwrite(buffer, pixels, **options)
-    return buffer.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -73,8 +73,8 @@ def test_a_jpeg_keeps_its_quality(subsampling, progressive):
     ("kind", "options"), [("WEBP", {"lossless": True}), ("TIFF", {"compression": "tiff_lzw"})]
 )
 def test_lossless_stays_lossless(kind, options):
-    after = opened(mark(encoded(paint(), kind, **options)).data)
-    assert np.array_equal(after, opened(mark(encoded(paint())).data))
+    after = opened(f.copy_of(encoded(paint(), kind, **options))[0])
+    assert np.array_equal(after, paint())
     assert after.info.get("compression") == options.get("compression")
 
 
@@ -107,7 +107,7 @@ def test_palette_transparency_becomes_alpha():
 
 
 @pytest.mark.parametrize("mode", ["L", "RGB", "RGBA"])
-@pytest.mark.parametrize("write", [imagecodecs.png_encode, as_tiff])
+@pytest.mark.parametrize("write", [imagecodecs.png_encode, f.tiff])
 def test_sixteen_bits_keep_their_low_bytes(mode, write):
     before = deep(mode)
     after = imagecodecs.imread(mark(bytes(write(before))).data)
@@ -119,7 +119,7 @@ def test_sixteen_bits_keep_their_low_bytes(mode, write):
 @pytest.mark.parametrize(
     "data",
     [
-        as_tiff(np.moveaxis(np.array(paint()), 2, 0), photometric="rgb", planarconfig="separate"),
+        f.tiff(np.moveaxis(np.array(paint()), 2, 0), photometric="rgb", planarconfig="separate"),
         encoded(paint().quantize(256), "TIFF"),
         encoded(paint(), "TIFF", compression="jpeg", quality=98),
     ],
@@ -155,3 +155,111 @@ def test_web_copies_are_resized_before_marking(kind, cli, key):
     assert (outputs["big.tif"].size, outputs["deep.png"].size) == ((400, 300), (384, 288))
     assert outputs["print.jpg"].mode == "RGB"
     assert cli("audit", "art-protected", "--json").json["detection_ratio"] == 1
+
+
+def test_a_turned_jpeg_is_stored_upright_with_nothing_coarser():
+    tables = [list(range(1, 65)), [9] * 64]
+    data = f.jpeg(
+        f.exif_segment(f.turned(6)), quality=-1, qtables=tables, subsampling=1, dpi=(9, 5)
+    )
+    after = opened(f.copy_of(data)[0])
+    assert (after.size, after.info["dpi"], dict(after.getexif())) == ((144, 192), (5, 9), {})
+    assert after.quantization[0] == np.reshape(tables[0], (8, 8)).T.ravel().tolist()
+    assert JpegImagePlugin.get_sampling(after) == 0
+
+
+def test_a_jpeg_with_chroma_halved_downwards_loses_no_more():
+    data = imagecodecs.jpeg8_encode(np.array(f.art()), 90, subsampling="440")
+    assert JpegImagePlugin.get_sampling(opened(f.copy_of(data)[0])) == 0
+
+
+def test_a_ycck_jpeg_keeps_its_black():
+    inks = np.dstack([f.art(1), f.art().convert("L")])
+    data = bytes(imagecodecs.jpeg8_encode(inks, 85, colorspace="cmyk", outcolorspace="ycck"))
+    before, after = (np.asarray(opened(file))[..., 3] for file in (data, f.copy_of(data)[0]))
+    assert psnr(before, after) > 50
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_grain_can_be_saved_as_jpeg(progressive):
+    grain = np.random.default_rng(0).integers(2, size=(400, 400, 3), dtype=np.uint8) * np.uint8(255)
+    picture = Picture(grain, None, "JPEG")
+    if progressive:
+        encoding = {"qtables": [[1] * 64], "subsampling": 0, "progressive": True}
+        picture = replace(picture, encoding=encoding)
+    assert psnr(grain, opened(write.encode(picture))) > 25
+
+
+def test_a_webp_with_the_first_mark_is_read_the_way_it_was_marked():
+    older = f.xmp(attributes='xmlns:c="urn:coprguard:xmp:1" c:KeyFingerprint="0"')
+    for packet, size in [(older, (144, 192)), (f.xmp(), (192, 144))]:
+        assert read.decode(encoded(f.art(), "WEBP", exif=f.turned(6), xmp=packet)).size == size
+
+
+def retagged(data, tag, old, new):
+    before, after = (struct.pack("<HHIH", tag, 3, 1, value) for value in (old, new))
+    return data.replace(before, after, 1)
+
+
+def test_a_palette_tiff_keeps_its_alpha():
+    indexed, alpha = f.art().quantize(256), f.oval() | 128
+    colours = np.reshape(indexed.getpalette(), (256, 3)).T.ravel().astype(np.uint16) * 257
+    options = {"planarconfig": "contig", "extrasamples": ["unassalpha"], "byteorder": "<"}
+    data = f.tiff(
+        np.dstack([indexed, alpha]), extratags=[(320, "H", 768, colours, True)], **options
+    )
+    copy, _ = f.copy_of(retagged(data, 262, 1, 3))
+    assert np.array_equal(opened(copy), np.dstack([indexed.convert("RGB"), alpha]))
+
+
+def old_style_jpeg_tiff():
+    data = f.jpeg(subsampling=2)
+    scan = data.index(b"\xff\xda") + 14
+    tags = {256: 192, 257: 144, 258: 8, 259: 6, 262: 6, 273: 8 + scan, 277: 3, 278: 144}
+    tags |= {279: len(data) - scan, 512: 1, 513: 8, 514: scan}
+    data += bytes(len(data) % 2)
+    table = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    return b"II*\0" + struct.pack("<I", 8 + len(data)) + data + b"\x0c\0" + table + bytes(4)
+
+
+@pytest.mark.parametrize(
+    ("data", "shown"),
+    [
+        (encoded(f.art().convert("1"), "TIFF", compression="group4"), f.art().convert("1")),
+        (encoded(f.art().convert("1")), f.art().convert("1")),
+        (encoded(f.art().convert("1"), "BMP"), f.art().convert("1")),
+        (encoded(f.art().quantize(4), bits=2), f.art().quantize(4)),
+        (f.tiff(np.asarray(f.art().convert("L")) // 17, bitspersample=4), f.art().convert("L")),
+        (f.tiff(np.asarray(f.art()) * np.uint16(16), bitspersample=12), f.art()),
+        (encoded(f.art().convert("YCbCr"), "TIFF", compression="tiff_lzw"), f.art()),
+        (encoded(f.art().convert("LAB"), "TIFF"), f.art()),
+        (old_style_jpeg_tiff(), f.art()),
+    ],
+    ids=["fax", "1-bit png", "1-bit bmp", "2-bit", "4-bit", "12-bit", "ycbcr", "lab", "old jpeg"],
+)
+def test_rarer_depths_and_colour_models_look_the_same(data, shown):
+    assert np.abs(f.rgb(f.copy_of(data)[0]) - np.asarray(shown.convert("RGB"), int)).mean() < 9
+
+
+def test_a_saved_selection_is_not_transparency():
+    data = f.tiff(np.dstack([f.art(), f.oval()]), extrasamples=["unspecified"])
+    copy, removed = f.copy_of(data)
+    page = tifffile.TiffFile(io.BytesIO(copy)).pages.first
+    assert (page.extrasamples, removed) == ((0,), set())
+    assert np.array_equal(page.asarray(), np.dstack([f.art(), f.oval()]))
+    copy, removed = f.copy_of(data, format="jpeg")
+    assert (psnr(f.art(), opened(copy)) > 33, removed) == (True, {"extra channels"})
+
+
+def test_a_picture_with_no_suffix_is_known_by_its_content():
+    for name, data in {"scan": f.tiff(), "sketch": encoded(f.art(), "BMP"), "BMW": b"BMW"}.items():
+        Path(name).write_bytes(data)
+    assert [read.may_be_picture(Path(name)) for name in ("scan", "sketch", "BMW")] == [1, 1, 0]
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_larger_pixels_leave_the_view_as_it_is(kind):
+    Path("a").write_bytes(encoded(paint(0, (1700, 1600)), kind, compress_level=1))
+    plain, larger = (next(batch.each_image("a", lambda s: s, silent, "", n)) for n in (None, 768))
+    assert np.array_equal(plain.view, larger.view)
+    assert (larger.size, larger.pixels.shape) == ((1700, 1600), (768, 816, 3))

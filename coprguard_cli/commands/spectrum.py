@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from coprguard_cli import storage
+from coprguard_cli import outputs
 from coprguard_cli.commands import options, terminal
 from coprguard_cli.commands.terminal import say
 from coprguard_cli.text import counted, printable
@@ -23,16 +23,15 @@ def spectrum(
     """
     from coprguard_cli.spectra import summary
 
-    options.check_destination(plot, "--plot", ".png")
+    drawn = options.Output(plot, "--plot", outputs.PLOT)
     folders = [first, second] if second else [first]
     with terminal.progress_bar() as progress:
         measured = [summary.measure(folder, progress) for folder in folders]
     if plot:
         from coprguard_cli.spectra import plot as drawing
 
-        drawing.check_replaceable(plot)
         labels = [printable(folder.resolve().name) for folder in folders]
-        storage.write_atomically(plot, drawing.draw(list(zip(labels, measured, strict=True))))
+        drawn.save(drawing.draw(list(zip(labels, measured, strict=True))))
     of_mean, of_magnitudes = (
         (summary.similarity(*measured), summary.magnitude_similarity(*measured))
         if second
@@ -56,7 +55,7 @@ def spectrum(
             power = measured[0].radial_power
             rows = [[str(ring), f"{power[ring]:.3g}"] for ring in (1, 2, 4, 8, 16, 32, 64)]
             terminal.table(["Cycles per image", "Mean power"], rows)
-    if any(file.status == "failed" for spectra in measured for file in spectra.unread):
+    if drawn.failed or any(f.status == "failed" for spectra in measured for f in spectra.unread):
         raise typer.Exit(1)
 
 

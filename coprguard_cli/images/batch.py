@@ -70,7 +70,7 @@ def load(found: find.Found) -> bytes:
     if archives.may_be_picture(found.member.name):
         data = archives.unpack(found.path, found.member) if name.suffix not in kinds.ADVICE else b""
         kinds.check_supported(name, data)
-        if name.suffix or kinds.of_content(data):
+        if name.suffix or kinds.shows_picture(data):
             return data
     raise kinds.NotAPictureError("not a picture")
 

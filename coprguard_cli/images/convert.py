@@ -15,6 +15,7 @@ from coprguard_cli.images.losses import Loss
 from coprguard_cli.images.metadata import publish
 from coprguard_cli.images.picture import (
     CMYK,
+    GREY,
     MOST_ELONGATED,
     SHORTEST_SIDE,
     Format,
@@ -117,6 +118,8 @@ def _converted(picture: Picture, target: Format) -> Picture:
     recoded = picture.channels != CMYK and tone.curve(stated) is not None
     if recoded and not stated.is_hdr:
         stated, recoded = stated.with_srgb_curve(), False
+    if picture.channels == GREY:
+        stated = stated.for_grey()
     if bits == 8 and not recoded:
         colour = display.to_eight_bits(colour)
         alpha = None if alpha is None else display.to_eight_bits(alpha)
@@ -132,13 +135,4 @@ def _converted(picture: Picture, target: Format) -> Picture:
         picture.dpi,
         credits=picture.credits,
         removed=frozenset(removed),
-        metadata=picture.metadata,
     )
-
-
-def limit_size(picture: Picture, longest: int) -> Picture:
-    return for_copy(picture, max_size=longest)
-
-
-def change_format(picture: Picture, target: Format) -> Picture:
-    return for_copy(picture, format=cast(WebFormat, target.lower()))

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from coprguard_cli.errors import UnsuitableError
 from coprguard_cli.images.picture import CMYK, GREY, MOST_ELONGATED, Picture, Pixels
 
 VIEW_SIDE = 384
@@ -77,27 +76,3 @@ def cmyk_to_rgb(inks: Pixels, profile: bytes | None) -> Pixels:
     except (ImageCms.PyCMSError, OSError):
         shown = image.convert("RGB")
     return np.array(shown)
-
-
-def check_content(picture: Picture, seen: Pixels) -> None:
-    """Refuse pictures that have no room for a mark. `seen` is the picture's view."""
-    from coprguard_cli.images import convert
-
-    convert.for_copy(picture)  # for callers that have not moved to it: refuses, and wipes in place
-    if max(cv2.meanStdDev(seen)[1].ravel()) < 0.5:
-        raise UnsuitableError("blank, so there is nothing to mark; leave it out")
-    rows = picture.colour[:: len(picture.colour) // 32]
-    edges = np.flatnonzero((rows[:, 1:] != rows[:, :-1]).any(axis=0).any(axis=1))
-    on_grid = len(edges) >= 16 and np.gcd.reduce(np.diff(edges)) > 1
-    if on_grid and len(np.unique(rows.reshape(-1, picture.channels), axis=0)) <= 256:
-        raise UnsuitableError(
-            "pixel art, whose exact palette a mark would break; to protect it anyway, "
-            "make a smoothed copy with --max-size"
-        )
-
-
-def upright(pixels: Pixels, orientation: int) -> Pixels:
-    return pixels
-
-
-as_stored = upright

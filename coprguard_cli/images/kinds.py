@@ -28,20 +28,17 @@ AVIF = Kind("AVIF", "avif", rb"....ftyp(....){0,8}?avi[fs]", (".avif",), ".avif"
 HEIC = Kind(
     "HEIC", "heic", rb"....ftyp(....){0,8}?he[iv][cxms]", (".heic", ".heif", ".hif"), ".jpg"
 )
+TIFF = Kind("TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", (".tif", ".tiff"), ".tif")
 KINDS = (
-    *(PNG, JPEG, WEBP, AVIF, HEIC),
-    Kind("TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", (".tif", ".tiff"), ".tif"),
+    *(PNG, JPEG, WEBP, AVIF, HEIC, TIFF),
     Kind("BMP", "bmp", rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", (".bmp",), ".bmp"),
     Kind("GIF", "gif", rb"GIF8[79]a", (".gif",), ".png"),
     Kind("JPEG XL", "jxl", rb"\xff\x0a|\0\0\0\x0cJXL ", (".jxl",), ".png"),
     Kind("Photoshop", "psd", rb"8BPS", (".psd", ".psb"), ".png"),
-    Kind(
-        "Krita", "openraster", rb"PK\x03\x04.{26}mimetype.{0,40}application/x-kr", (".kra",), ".png"
-    ),
-    Kind(
-        "OpenRaster", "openraster", rb"PK\x03\x04.{26}mimetype.{0,40}/openraster", (".ora",), ".png"
-    ),
+    Kind("Krita or OpenRaster", "openraster", rb"PK\x03\x04", (".kra", ".ora"), ".png"),
 )
+UNSURE = (b"PK", b"\xff\x0a")
+"""Many other files begin as a ZIP or a bare JPEG XL stream does."""
 HEAD_BYTES = 128
 HEIC_HEAD_BYTES = 2**16
 """Enough to reach the list of its items."""
@@ -101,6 +98,11 @@ def of_content(head: bytes) -> Kind | None:
     return next((kind for kind in KINDS if re.match(kind.magic, head, re.DOTALL)), None)
 
 
+def shows_picture(head: bytes) -> bool:
+    """Whether a file is a picture by its first bytes, whatever its name."""
+    return of_content(head) is not None and not head.startswith(UNSURE)
+
+
 def is_clutter(path: PurePath) -> bool:
     """Backups, deleted and half-written files and macOS's ._ files only look like pictures."""
     return bool(CLUTTER_FILE.fullmatch(path.name))
@@ -117,8 +119,7 @@ def is_named_as_picture(path: PurePath) -> bool:
 
 def check_supported(path: PurePath, head: bytes) -> None:
     """Raw files are TIFFs by their first bytes, so for those the name decides."""
-    kind = of_content(head)
-    if path.suffix.lower() in ADVICE and (kind is None or kind.module == "tiff"):
+    if path.suffix.lower() in ADVICE and (not shows_picture(head) or of_content(head) == TIFF):
         raise UnsuitableError(ADVICE[path.suffix.lower()])
 
 

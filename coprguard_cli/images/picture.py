@@ -53,8 +53,6 @@ class Picture:
     """Set if the file holds more pictures than this one."""
     reduced_from: tuple[int, int] | None = None
     """The full width and height, if it was decoded at less."""
-    metadata: Any = None
-    unwritable: str = ""
     orientation: int = 1
     """The EXIF code of the turn that makes it upright. Only a format's own decoder leaves one."""
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from coprguard_cli.errors import CoprGuardError, UnsuitableError
 from coprguard_cli.images import kinds
-from coprguard_cli.images.colour import tone
+from coprguard_cli.images.colour import icc, tone
 from coprguard_cli.images.display import VIEW_SIDE
 from coprguard_cli.images.failures import is_out_of_memory
-from coprguard_cli.images.picture import CMYK, MOST_PIXELS, Picture, Pixels, rescaled
+from coprguard_cli.images.picture import CMYK, GREY, MOST_PIXELS, Picture, Pixels, rescaled
 
 VIEW_WEIGHT = 20
 """The mark is worked out in many float planes, which for a long strip outweigh the picture."""
@@ -28,12 +28,7 @@ def may_be_picture(path: Path) -> bool:
     """False for clutter, such as notes and system files. A picture may have any name."""
     if kinds.is_clutter(path) or (path.exists() and not path.is_file()):
         return False
-    return kinds.is_named_as_picture(path) or _shows_picture(kinds.head_of(path))
-
-
-def _shows_picture(head: bytes) -> bool:
-    """The two bytes that open a bare JPEG XL stream are too few to go by."""
-    return kinds.of_content(head) is not None and not head.startswith(b"\xff\x0a")
+    return kinds.is_named_as_picture(path) or kinds.shows_picture(kinds.head_of(path))
 
 
 def load(path: Path) -> bytes:
@@ -71,10 +66,9 @@ def decode(data: bytes, enough: int | None = None) -> Picture:
     with _decoder(data) as module:
         is_jpeg = kinds.of_content(data) == kinds.JPEG
         picture = module.decode(data, enough) if is_jpeg else module.decode(data)
-        picture = _in_displayed_tones(_upright(picture))
+        picture = _in_displayed_tones(_upright(_with_fitting_profile(picture)))
     low, high = USABLE_DPI
     usable = picture.dpi and all(low <= dots <= high for dots in picture.dpi)
-    picture = replace(picture, metadata=picture.blocks)
     return picture if usable else replace(picture, dpi=None)
 
 
@@ -103,6 +97,13 @@ def _decoder(data: bytes) -> Iterator[Any]:
         raise CoprGuardError(
             f"this {kind.name} file is damaged or cut short; export it again"
         ) from error
+
+
+def _with_fitting_profile(picture: Picture) -> Picture:
+    """Viewers ignore a grey profile on a colour picture."""
+    if picture.channels != GREY and icc.is_grey(picture.space.profile or b""):
+        return replace(picture, space=replace(picture.space, profile=None))
+    return picture
 
 
 def _upright(picture: Picture) -> Picture:

@@ -22,8 +22,6 @@ def is_lossy(picture: Picture) -> bool:
 
 def encode(picture: Picture, *, finest: bool = False) -> bytes:
     """With `finest`, a lossy format is written at high quality whatever the size."""
-    if isinstance(picture.metadata, tuple):
-        picture = replace(picture, credits=picture.metadata[0])
     try:
         return _encode(_in_stored_tones(picture), finest)
     except (OSError, ValueError, RuntimeError) as error:

@@ -1,22 +1,14 @@
 """Draws folders' spectra side by side, like the paper's Figs. 12 and 13."""
 
 import io
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from coprguard_cli.errors import CoprGuardError
 from coprguard_cli.spectra.summary import Spectra
 
 TITLES = {"dft": "DFT", "dft_high_pass": "DFT, high-passed", "dct": "DCT"}
 SOFTWARE = "coprguard spectrum"
-
-
-def check_replaceable(path: Path) -> None:
-    """Any PNG but an earlier plot may be somebody's picture."""
-    if path.exists() and b"Software\0" + SOFTWARE.encode() not in path.read_bytes():
-        raise CoprGuardError(f"{path} exists and is not an earlier plot: choose another name.")
 
 
 def draw(folders: list[tuple[str, Spectra]]) -> bytes:

@@ -24,8 +24,10 @@ PRIMARIES: dict[int, Chromaticities] = {
     12: (*D65, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06),
     22: (*D65, 0.63, 0.34, 0.295, 0.605, 0.155, 0.077),
 }
-GAMMAS = {4: 2.2, 5: 2.8, 8: 1.0, 17: 2.6}
-"""Transfers that are plain powers. Those of video are displayed with sRGB's curve."""
+VIDEO_TRANSFERS = {1, 6, 14, 15}
+"""Chromium displays these with a gamma of 2.4 in a PNG, but with sRGB's curve in an AVIF."""
+GAMMAS = {4: 2.2, 5: 2.8, 8: 1.0, 17: 2.6} | dict.fromkeys(VIDEO_TRANSFERS, 2.4)
+TRANSFERS = {SRGB_TRANSFER, PQ, HLG, *GAMMAS}
 SRGB_CURVE = icc.power_curve(2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045)
 RGB_FULL_RANGE = bytes([0, 1])
 """The last two code points, matrix and range, of samples that are decoded already."""
@@ -49,8 +51,8 @@ class ColourSpace:
     @property
     def code_points(self) -> tuple[int, int] | None:
         """`cicp`, or the one inside the profile of an HDR picture."""
-        inside = icc.tags(self.profile or b"").get(b"cicp", b"")[8:10]
-        return self.cicp or ((inside[0], inside[1]) if inside[1:] in (b"\x10", b"\x12") else None)
+        primaries, transfer = icc.tags(self.profile or b"").get(b"cicp", b"").ljust(10)[8:10]
+        return self.cicp or ((primaries, transfer) if transfer in (PQ, HLG) else None)
 
     @property
     def transfer(self) -> int:
@@ -79,6 +81,13 @@ class ColourSpace:
         if _are_srgb(primaries):
             return ColourSpace()
         return ColourSpace(profile=icc.build("Picture's own colours", SRGB_CURVE, primaries))
+
+    def for_grey(self) -> "ColourSpace":
+        """A grey JPEG may have an RGB profile, but a grey PNG or AVIF may not."""
+        if not self.profile or self.code_points or icc.is_grey(self.profile):
+            return self
+        curve = icc.tags(self.profile).get(icc.CURVES[1])
+        return ColourSpace(profile=icc.build("Grey", curve, None) if curve else None)
 
     def primaries(self) -> icc.Tags:
         if self.cicp:

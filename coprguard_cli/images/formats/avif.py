@@ -72,9 +72,10 @@ def _cropped(samples: Pixels, aperture: bytes) -> Pixels:
 def encode(picture: Picture, quality: int | None) -> bytes:
     """Lossless without a `quality`."""
     stated, samples, grey = picture.space, picture.samples(), picture.channels == GREY
-    profile = None if stated.cicp else stated.as_profile(grey=grey)
+    codes = None if stated.transfer in space.VIDEO_TRANSFERS else stated.code_points
+    profile = None if codes else stated.as_profile(grey=grey)
     plain = (space.UNSPECIFIED,) * 2 if profile else (space.BT709, space.SRGB_TRANSFER)
-    primaries, transfer = stated.code_points or plain
+    primaries, transfer = codes or plain
     coded = imagecodecs.avif_encode(
         np.ascontiguousarray(
             samples if picture.depth == 8 else rescaled(samples, 16, picture.depth)

@@ -24,6 +24,8 @@ def decode(data: bytes) -> Picture:
     blocks, removed, (width, height) = container.blocks(), container.losses(), container.size
     if file.size[0] * file.size[1] < 0.9 * width * height:  # less than that is padding
         removed.add("cropped area")
+    if len(file) > 1:  # such as the two eyes of a spatial photo; viewers show the main one
+        removed.add("other pictures")
     kind: Format = "PNG" if container.has_alpha else "JPEG"
     return Picture(
         colour,
@@ -33,5 +35,5 @@ def decode(data: bytes) -> Picture:
         dpi=exif.dpi(blocks.exif[0]) if blocks.exif else None,
         blocks=blocks,
         removed=frozenset(removed),
-        first_of="frames" if b"moov" in container.top else "pages" if len(file) > 1 else None,
+        first_of="frames" if b"moov" in container.top else None,
     )

@@ -78,7 +78,8 @@ class Container:
         if stated.profile or len(codes := self.colour_box(b"nclx")) < 4:
             return stated
         primaries = codes[1] if codes[1] in space.PRIMARIES else space.BT709
-        transfer = space.SRGB_TRANSFER if codes[3] in (0, space.UNSPECIFIED) else codes[3]
+        known = codes[3] in space.TRANSFERS - space.VIDEO_TRANSFERS
+        transfer = codes[3] if known else space.SRGB_TRANSFER
         is_srgb = (primaries, transfer) == (space.BT709, space.SRGB_TRANSFER)
         return stated if is_srgb else replace(stated, cicp=(primaries, transfer))
 

@@ -28,6 +28,7 @@ XMP, EXTENDED_XMP = b"http://ns.adobe.com/xap/1.0/\0", b"http://ns.adobe.com/xmp
 PROFILE, PHOTOSHOP, SAVE_FOR_WEB = b"ICC_PROFILE\0", b"Photoshop 3.0\0", b"Ducky"
 SAVE_FOR_WEB_TEXTS = {2: "Comment", 3: "Copyright"}
 GAIN_MAP = re.compile(rb"hdr-gain-map|urn:iso:std:iso:ts:21496|HDRGainMap")
+SECOND_PICTURE = re.compile(rb"\xff\xd8\xff[\xdb\xe0-\xe2]")
 FILLER = bytes(range(37, 250, 3))
 """Any bytes that are no marker."""
 FULL_CHROMA, HALF_ACROSS, HALF_BOTH_WAYS = 0, 1, 2
@@ -160,7 +161,7 @@ def _blocks(parts: Parts) -> Blocks:
 
 def _losses(parts: Parts) -> set[Loss]:
     removed: set[Loss] = set()
-    if parts.under(b"MPF\0") and START in parts.rest:
+    if SECOND_PICTURE.search(parts.rest):
         claims = [parts.rest, *(body for _, body in parts.metadata)]
         removed.add("gain map" if any(map(GAIN_MAP.search, claims)) else "preview")
     if parts.under(b"JFXX\0"):

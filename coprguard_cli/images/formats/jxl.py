@@ -1,16 +1,23 @@
 """JPEG XL. It is read only: the copy is a PNG.
 
 imagecodecs does not tell the colour space of what it decodes, and a lossy file with a profile
-comes out in linear light. pyjpegxl does tell, but knows nothing of animations.
+comes out in linear light. pyjpegxl does tell.
 """
 
-import imagecodecs
+import re
+
 import pyjpegxl
 
 from coprguard_cli.images.colour import space, tone
 from coprguard_cli.images.metadata import exif
 from coprguard_cli.images.metadata.credits import Blocks
 from coprguard_cli.images.picture import Picture, split_alpha
+
+STREAM_START = re.compile(rb"(^|jxlc|jxlp.\0\0\0)\xff\x0a", re.DOTALL)
+"""Bare, or in a container's box."""
+HEADER_BYTES = 40
+SIZE_BITS, PREVIEW_BITS = ((9, 13, 18, 30), (5,)), ((6, 8, 10, 12), (0, 0, 5, 9))
+"""The lengths that a side's number may have: in pixels, and in blocks of eight."""
 
 
 def size(data: bytes) -> tuple[int, int]:
@@ -35,13 +42,32 @@ def decode(data: bytes) -> Picture:
         16 if deep else 8,
         dpi=exif.dpi(tags),
         blocks=Blocks(exif=[tags] if tags else [], xmp=[about.xmp] if about.xmp else []),
-        first_of="frames" if _has_second_frame(data) else None,
+        first_of="frames" if _is_animated(data) else None,
     )
 
 
-def _has_second_frame(data: bytes) -> bool:
-    try:
-        imagecodecs.jpegxl_decode(data, index=1, numthreads=1)
-    except (IndexError, RuntimeError):
+def _is_animated(data: bytes) -> bool:
+    """Follows the header's bits as far as that flag."""
+    stream = STREAM_START.search(data)
+    start = stream.end() if stream else len(data)
+    bits = int.from_bytes(data[start : start + HEADER_BYTES], "little")
+
+    def take(count: int) -> int:
+        nonlocal bits
+        bits, value = divmod(bits, 2**count)
+        return value
+
+    def skip_size(widths: tuple[tuple[int, ...], tuple[int, ...]]) -> None:
+        choices = widths[take(1)]
+        take(choices[take(2) if len(choices) > 1 else 0])
+        if not take(3):  # no common ratio, so the width is there too
+            take(choices[take(2) if len(choices) > 1 else 0])
+
+    skip_size(SIZE_BITS)
+    if take(1) or not take(1):  # all is as by default, or there are no extra fields
         return False
-    return True
+    take(3)  # the orientation
+    for widths in (SIZE_BITS, PREVIEW_BITS):  # the intended size, and the preview's
+        if take(1):
+            skip_size(widths)
+    return bool(take(1))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 from coprguard_cli.errors import UnsuitableError
+from coprguard_cli.images.archives import COMPRESSIONS
 from coprguard_cli.images.formats import png
 from coprguard_cli.images.losses import Loss
 from coprguard_cli.images.picture import Picture
@@ -50,5 +51,7 @@ def _member(data: bytes, name: str, most: int) -> bytes:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if name not in archive.namelist():
             return b""
+        if archive.getinfo(name).compress_type not in COMPRESSIONS:
+            raise ValueError("no paint program packs it like this")
         with archive.open(name) as member:
             return member.read(most)

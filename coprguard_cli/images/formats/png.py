@@ -103,8 +103,9 @@ def _space(chunks: dict[bytes, bytes]) -> ColourSpace:
     if light := _numbers(">II", chunks.get(b"cLLI")):
         brightest, mean = (min(level // NIT, space.PQ_PEAK_NITS) for level in light)
         stated = replace(stated, light_levels=(brightest, mean))
-    if codes := _numbers("4B", chunks.get(b"cICP")):
-        return replace(stated, cicp=(codes[0], codes[1]))
+    primaries, transfer, _, _ = _numbers("4B", chunks.get(b"cICP")) or (0, 0, 0, 0)
+    if primaries in space.PRIMARIES and transfer in space.TRANSFERS:
+        return replace(stated, cicp=(primaries, transfer))
     (gamma,) = _numbers(">I", chunks.get(b"gAMA")) or (0,)
     if stated.profile or b"sRGB" in chunks or gamma not in USABLE_GAMMAS:
         return stated
@@ -137,11 +138,7 @@ def _colour_chunks(stated: ColourSpace, *, grey: bool) -> list[Chunk]:
         chunks.append((b"gAMA", struct.pack(">I", round(UNIT / stated.gamma))))
         if points := stated.chromaticities:
             chunks.append((b"cHRM", struct.pack(">8I", *(round(v * UNIT) for v in points))))
-    elif (
-        profile := stated.profile
-        if stated.cicp and stated.profile
-        else stated.as_profile(grey=grey)
-    ):
+    elif profile := stated.profile or stated.as_profile(grey=grey):
         chunks.append((b"iCCP", b"ICC profile\0\0" + zlib.compress(profile)))
     return chunks
 

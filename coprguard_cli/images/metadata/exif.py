@@ -4,7 +4,6 @@ Pillow's reader changes the types of values and knows no UTF-8 text, so it would
 """
 
 import struct
-from fractions import Fraction
 
 import numpy as np
 
@@ -39,7 +38,6 @@ WINDOWS_NAMES = {0x9C9B: credits.TITLE, 0x9C9D: credits.CREATOR, 0x9C9E: credits
 DROPPED: dict[int, Loss] = {
     GPS: "gps",
     0x14A: "preview",
-    0x201: "preview",
     0xCD41: "content credentials",
     # The computer's name, the maker's note, comments, and numbers of the image, body and lens.
     **dict.fromkeys([0x13C, 0x927C, 0x9286, 0x9C9C, 0x9C9F], "private metadata"),
@@ -183,8 +181,7 @@ def write(
         0xA003: _long(size[1]),
     }
     for tag, dots in zip((X_RESOLUTION, Y_RESOLUTION), resolution or (72, 72), strict=True):
-        ratio = Fraction(dots).limit_denominator(1000).as_integer_ratio()
-        tags[tag] = Entry(RATIONAL, struct.pack(">II", *ratio))
+        tags[tag] = Entry(RATIONAL, struct.pack(">II", round(dots * 100), 100))
     main = {tag: entry for tag, entry in tags.items() if tag <= LAST_MAIN_TAG}
     details = {tag: entry for tag, entry in tags.items() if tag > LAST_MAIN_TAG}
     header = EMPTY[:8]
