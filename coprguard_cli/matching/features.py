@@ -38,7 +38,8 @@ STRIP_WIDTH_PX = 136
 """A strip is analysed no narrower than this, and gives more features, as sites cut it in parts."""
 FINEST_BLUR_PX = 1.2
 """SIFT's sigma. It finds about what the usual 1.6 finds in a larger image, in half the time."""
-MOST_PIXELS = 1_500_000
+MOST_PIXELS, LONGEST_PX = 1_500_000, 16_000
+"""Of the analysed size. SIFT doubles it, and OpenCV 4 warps no side of 32,767 px."""
 LEAST_CONTRAST = 0.004
 """A tenth of SIFT's usual threshold, for mist and for thin lines."""
 MIRRORED_BINS = np.arange(128).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
@@ -106,10 +107,10 @@ def sift(grey: Pixels, side: float, count: float) -> tuple[Floats, Floats]:
     height, width = grey.shape
     usual = side / math.sqrt(grey.size)
     for_strip = min(STRIP_WIDTH_PX / min(height, width), math.sqrt(MOST_PIXELS / grey.size))
-    scale = max(usual, for_strip)
+    scale = min(max(usual, for_strip), LONGEST_PX / max(height, width))
     small = geometry.resized(grey, scale)
     detector = cv2.SIFT.create(
-        round(count * (scale / usual) ** 2),
+        round(count * max(scale / usual, 1) ** 2),
         contrastThreshold=LEAST_CONTRAST,
         sigma=FINEST_BLUR_PX,
         enable_precise_upscale=True,
