@@ -52,7 +52,7 @@ def make(rgb: Pixels) -> bytes:
 
 def of_file(data: bytes) -> bytes:
     """The reference of a picture file."""
-    return make(batch.view_of(data, 2 * SIDE))
+    return make(batch.view_of(data, SIDE))
 
 
 def pixels(reference: bytes) -> Pixels:
