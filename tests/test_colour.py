@@ -135,7 +135,7 @@ def test_chromium_shows_every_copy_like_its_original():
 
 @pytest.mark.parametrize("name", ["linear by gamma", "linear, 8 bits", "12-bit linear AVIF"])
 def test_linear_light_is_read_in_the_tones_that_are_displayed(name):
-    assert psnr(colourful(), batch.view_of(originals()[name])) > 35
+    assert np.abs(batch.view_of(originals()[name]).astype(int) - colourful()).mean() < 2
 
 
 @pytest.mark.parametrize(

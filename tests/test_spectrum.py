@@ -64,3 +64,10 @@ def test_memory_does_not_grow_with_the_folder():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 10e6  # keeping each image's spectra would take 150 MB
+
+
+def test_a_plot_never_replaces_a_picture(cli):
+    picture = folder_of("art", range(2)) / "0.png"
+    before = picture.read_bytes()
+    assert cli("spectrum", "art", "--plot", picture).status != 0
+    assert picture.read_bytes() == before

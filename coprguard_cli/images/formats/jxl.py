@@ -54,7 +54,7 @@ def _is_animated(data: bytes) -> bool:
 
     def take(count: int) -> int:
         nonlocal bits
-        bits, value = divmod(bits, 2**count)
+        bits, value = divmod(bits, 1 << count)
         return value
 
     def skip_size(widths: tuple[tuple[int, ...], tuple[int, ...]]) -> None:
