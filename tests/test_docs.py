@@ -28,7 +28,10 @@ def commands(page):
     return [command for command in words if command[0] in {"coprguard", "accelerate"}]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda p: p.name)
+RUNNABLE = [page for page in PAGES if commands(page) or blocks(page, "python")]
+
+
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_the_commands_run(page, cli, monkeypatch, request):
     monkeypatch.setenv("COPRGUARD_PASSPHRASE", "correct horse")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
