@@ -105,7 +105,7 @@ def mark(data: bytes, key: Key, recipe: Recipe, networks: Networks) -> MarkedCop
         shape = len(picture.colour), picture.colour.shape[1]
         removed, kept = sorted(picture.removed), reference.make(shown)
         view = display.shrink(shown, display.VIEW_SIDE).copy()  # marking works in place
-        masks, before = visibility.masks(view), _blind(networks, view, signs)
+        masks, before = visibility.masks(view, render.luma(picture)), _blind(networks, view, signs)
 
         unmarked = _unmarked(networks, view, masks, before, signs)
         if unmarked is None:

@@ -71,9 +71,10 @@ def design(
     """
     by = private.amplitudes(masks, shape)
     signature, picture = _blind_patterns(networks, view, picture_mask(masks, by), marks.blind)
-    signature *= unmarked
+    room = unmarked * (1 - visibility.around(masks.dots))  # screentone drowns the blind layers
+    signature *= room
     tone, across, down = private.patterns(marks.private, shape, picture.shape[::-1])
-    shared = tone + PICTURE_SHARE * picture * unmarked
+    shared = tone + PICTURE_SHARE * picture * room
 
     budget = _budget(min(shape))
     luma, colour = masks.luma**budget.mask_exponent, masks.colour**budget.mask_exponent

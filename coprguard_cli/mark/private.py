@@ -28,6 +28,8 @@ HIGH_PASS_CELLS = 1.5
 
 # Amplitudes are for one unit of pattern, whose rms is 0.8, at the standard strength.
 GRAIN_LEVELS = 2.1
+DOTS_GAIN = 1.2
+"""More grain in screentone, where half is lost to pure black and white, and no other layer is."""
 SHIFT_SIDES, WARP_SIDES = 0.08e-3, 0.6e-3
 """How far an edge moves, in short sides. At twice this shift, ink looks uneven."""
 INK_LEVELS, MOST_FAINTNESS = 200.0, 4.0
@@ -94,9 +96,10 @@ def amplitudes(masks: visibility.Masks, shape: Shape, *, sought: bool = False) -
     faintness = np.clip(INK_LEVELS / (masks.contrast + 1), 1, MOST_FAINTNESS)
     shift = SHIFT_SIDES * faintness * np.maximum(np.minimum(*masks.freehand), RULED_SHIFT)
     shift = drawing * np.minimum(shade, np.minimum(shift, MOST_SHIFT_PX / short))
-    warp = drawing * min(WARP_SIDES, MOST_WARP_PX / short)
+    shift *= 1 - masks.dots  # moved dots would make moire
+    warp = drawing * min(WARP_SIDES, MOST_WARP_PX / short) * (1 - masks.dots)
     across, down = (warp * np.maximum(free, RULED_WARP) for free in masks.freehand)
-    grain = GRAIN_LEVELS * masks.luma
+    grain = GRAIN_LEVELS * masks.luma * (1 + DOTS_GAIN * visibility.around(masks.dots))
     levels = resized(grain + shift * masks.edges, _sizes(shape)[0])
     sparse = np.minimum(levels / 0.5, 1).sum() < (SOUGHT_CELLS if sought else SPARSE_CELLS)
     return Amplitudes(grain, shift, across, down, FLOOR_LEVELS * float(sparse))
@@ -110,7 +113,10 @@ class Layer:
     ) -> None:
         """`original` is 8-bit RGB or grey at any size, and `shape` that of the marked copy."""
         self.original, self.shape = _rgb(original), shape
-        self.masks = masks or visibility.masks(display.shrink(self.original, display.VIEW_SIDE))
+        self.masks = masks or visibility.masks(
+            display.shrink(self.original, display.VIEW_SIDE),
+            cv2.cvtColor(self.original, cv2.COLOR_RGB2GRAY),
+        )
 
     def grids(self, values: Vector) -> list[Vector]:
         return grids(values, self.shape)

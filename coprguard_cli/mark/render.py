@@ -89,7 +89,7 @@ def _enlarged(planes: Vector, step: float, size: tuple[int, int]) -> Pixels:
 
 
 def _marked(tile: Picture, levels: Pixels, moves: Pixels | None, change: Change) -> Picture:
-    grey, unit = _grey(tile), tile.white / 255
+    grey, unit = luma(tile), tile.white / 255
     colour, alpha = tile.colour, tile.alpha
     if moves is not None:
         colour, alpha = _moved(tile, _sources(grey, moves, unit), change.alpha)
@@ -117,8 +117,8 @@ def _neutral(colour: Pixels) -> Pixels:
     return cv2.compare(red, green, cv2.CMP_EQ) & cv2.compare(green, blue, cv2.CMP_EQ)
 
 
-def _grey(tile: Picture) -> Pixels:
-    """Brighter is higher, for inks too."""
+def luma(tile: Picture) -> Pixels:
+    """(height, width) in the picture's own depth, over paper. Brighter is higher, for inks too."""
     colour = display.over_paper(tile)
     if tile.channels == RGB:
         return cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)

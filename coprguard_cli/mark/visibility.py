@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from coprguard_cli.images import display
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.mark.canvas import Vector, blurred, scaled
 
@@ -40,6 +41,17 @@ IRREGULAR_SHARE = 0.1, 0.25
 DRAWN_SHARE, PAINTED_SHARE = (0.55, 0.72), (0.62, 0.78)
 """Of the edges that lie in texture: where a picture stops being a drawing, and where it becomes a
 painting. Shaded anime figures have about 0.6, and paintings 0.8 or more."""
+COARSE_DOTS_LEVELS = 70.0, 90.0
+"""The mean range at full size, from open line work to screentone."""
+MID_TONES, MID_TONE_SHARE = (40, 215), (0.3, 0.4)
+"""Levels, and their share of the pixels: from smoothed dots to busy paint."""
+FINE_DOTS_RATIO = 1.3, 2.0
+"""Of the range at full size to that in the view: from paint, which shrinking sharpens, to
+screentone, which it turns grey."""
+FILM_GRAIN_LEVELS = 15.0
+"""Added to the view's range, so that film grain does not count as dots."""
+LEAST_DOTS_SHARE = 0.01
+"""Of the frame. Less is a painting's chain mail or lace."""
 RULER_PX = 13
 """A line that stays straight for this many pixels of a plane may be ruled."""
 
@@ -53,8 +65,8 @@ class Masks:
     painting's texture, and 0 on flat colour, gradients and lone edges."""
     colour: Vector
     """The same for a change of colour, with colour masking. 0 on grey, and in drawings."""
-    texture: Vector
-    """1 in paint or photographic detail, and 0 in flat art, however dense its lines."""
+    dots: Vector
+    """1 in screentone, and in hatching that is too fine for the view."""
     edges: Vector
     """The mean slope of luma, in levels for each short side."""
     contrast: Vector
@@ -65,8 +77,11 @@ class Masks:
     """1 for a picture made of outlines and fills, and 0 for a painting or photograph."""
 
 
-def masks(view: Pixels) -> Masks:
-    """`view` is 8-bit RGB as displayed, with a short side of up to 384 px."""
+def masks(view: Pixels, full: Pixels | None = None) -> Masks:
+    """`view` is 8-bit RGB as displayed, with a short side of up to 384 px.
+
+    `full` is the picture's luma at its own size, without which screentone goes unnoticed.
+    """
     grey = cv2.cvtColor(view, cv2.COLOR_RGB2GRAY)
     size, ranges = scaled(grey.shape, PLANE_SIDE), local_range(grey)
     small = _plane(view, size)
@@ -77,12 +92,17 @@ def masks(view: Pixels) -> Masks:
     luma = np.minimum(threshold, 1) * texture
 
     on_edge = _plane(cv2.compare(ranges, EDGE_LEVELS, cv2.CMP_GT), size)
-    painted = float(np.vdot(on_edge, texture) / on_edge.sum()) if on_edge.any() else 1.0
+    mean_range = _plane(ranges, size)
+    edges, dots = mean_range * np.float32(min(grey.shape) / 2), np.zeros_like(texture)
+    if full is not None:
+        dots, fine = _screentone(full, mean_range)
+        edges = np.maximum(edges, around(dots) * fine * np.float32(min(full.shape[:2]) / 2))
+    paint = texture * (1 - around(dots))
+    painted = float(np.vdot(on_edge, paint) / on_edge.sum()) if on_edge.any() else 1.0
     drawing = float(np.interp(painted, DRAWN_SHARE, (1, 0)))
     colour = luma * _colour_masking(small) * float(np.interp(painted, PAINTED_SHARE, (0, 1)))
-    edges = _plane(ranges, size) * np.float32(min(grey.shape) / 2)
     contrast = _plane(strongest, size)
-    return Masks(luma, colour, texture, edges, contrast, _freehand(small), drawing)
+    return Masks(luma, colour, dots, edges, contrast, _freehand(small), drawing)
 
 
 def local_range(plane: Pixels) -> Pixels:
@@ -95,6 +115,30 @@ def local_range(plane: Pixels) -> Pixels:
 def ramp(plane: Vector, low: float, high: float) -> Vector:
     """0 up to `low`, and 1 from `high`."""
     return np.asarray(np.clip((plane - low) / (high - low), 0, 1), np.float32)
+
+
+def around(dots: Vector) -> Vector:
+    """Screentone with the outlines that border on it."""
+    return np.asarray(cv2.dilate(dots, np.ones((7, 7), np.uint8)), np.float32)
+
+
+def _screentone(full: Pixels, view_range: Vector) -> tuple[Vector, Vector]:
+    """Where there are dots, and the mean range at full size.
+
+    Coarse dots are black and white all over an area; fine ones vanish in the view.
+    """
+    full, size = display.to_eight_bits(np.atleast_3d(full)), view_range.shape[::-1]
+
+    def mean(plane: Pixels) -> Vector:
+        return blurred(_plane(display.shrink(np.atleast_3d(plane), PLANE_SIDE), size), 0.7)
+
+    fine_range = mean(local_range(full))
+    coarse = ramp(fine_range, *COARSE_DOTS_LEVELS)
+    if coarse.any():
+        coarse *= 1 - ramp(mean(cv2.inRange(full, *MID_TONES)) / 255, *MID_TONE_SHARE)
+    fine = ramp(fine_range / (blurred(view_range, 0.7) + FILM_GRAIN_LEVELS), *FINE_DOTS_RATIO)
+    dots = cv2.morphologyEx(np.maximum(coarse, fine), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    return np.asarray(dots * (dots.mean() >= LEAST_DOTS_SHARE), np.float32), fine_range
 
 
 def _texture(grey: Pixels, ranges: Pixels, strongest: Pixels, size: tuple[int, int]) -> Vector:
