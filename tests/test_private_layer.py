@@ -12,8 +12,9 @@ from coprguard_cli.images.picture import Picture
 from coprguard_cli.keys.key import Seed
 from coprguard_cli.mark import private, render
 from coprguard_cli.matching import reference
-from tests.helpers import encoded, fixed_key, mark, opened, paint
+from tests.helpers import ROOT, encoded, fixed_key, mark, opened, paint
 
+GOLDEN = ROOT / "tests" / "golden" / "mark-2"
 SIDE = 800
 BORDER_ROW = 20
 
@@ -29,6 +30,12 @@ def sketch(mode, ground, fills, ink):
     return page.reduce(2)
 
 
+def screentone():
+    rows, columns = np.ogrid[:SIDE, :SIDE]
+    screen = 128 + 110 * np.cos(rows * 0.8) * np.cos(columns * 0.8)
+    return Image.fromarray(np.array(sketch("L", 255, [150, 255, 190], 0)) > screen).convert("L")
+
+
 def flag():
     image = Image.new("RGB", (600, 400), (40, 90, 160))
     ImageDraw.Draw(image).rectangle((280, 200, 310, 230), (220, 200, 60))
@@ -41,6 +48,7 @@ ART = {
     "line": lambda: sketch("RGB", "white", ["white"], "black"),
     "one bit": lambda: sketch("L", 255, [255], 0).convert("1", dither=Image.Dither.NONE),
     "ink on a clear layer": lambda: sketch("RGBA", (0, 0, 0, 0), [None], "black"),
+    "screentone": screentone,
     "pixel art": lambda: paint(2, (48, 48)).quantize(16).resize((480, 480)),
     "nearly blank": flag,
     "gradient": lambda: Image.linear_gradient("L").resize((600, 400)),
@@ -77,7 +85,7 @@ def test_every_kind_of_art_is_protected_and_its_reposts_are_read(kind):
     assert private.z(signs, features(copy, shown(data))) < 3.5
 
 
-@pytest.mark.parametrize("kind", ["painting", "cel", "line", "one bit"])
+@pytest.mark.parametrize("kind", ["painting", "cel", "line", "one bit", "screentone"])
 def test_nothing_grows_a_halo_and_flat_colour_and_grey_stay(kind):
     data, copy, _ = protected(kind)
     before, after = shown(data), shown(copy.data).astype(int)
@@ -103,6 +111,22 @@ def test_a_ruled_line_stays_straight():
     ink = 255.0 - shown(protected("line")[1].data)[BORDER_ROW - 6 : BORDER_ROW + 10, 60:-60, 0]
     middle = np.arange(len(ink)) @ ink / ink.sum(axis=0)
     assert 0 < middle.std() < 0.05
+
+
+def test_screentone_is_told_from_paint_and_its_dots_stay_in_place():
+    data, copy, _ = protected("screentone")
+    masks = private.Layer(shown(data), copy.shape).masks
+    inside = cv2.resize(cv2.erode(masks.dots, np.ones((5, 5))), copy.shape) == 1
+    assert (masks.drawing, inside.mean() > 0.05) == (1, True)
+    assert np.abs(shown(copy.data).astype(int) - shown(data))[inside].max() < 20
+
+
+def test_a_copy_that_version_2_made_is_still_read():
+    original, copy = ((GOLDEN / f"{name}.png").read_bytes() for name in ("original", "copy"))
+    layer = private.Layer(shown(original), (400, 400))
+    signs = private.signs(Seed.public("fixed"), hashlib.sha256(original).hexdigest(), (400, 400))
+    grids = zip(layer.grids(signs), layer.grids(layer.repost_features(shown(copy))), strict=True)
+    assert min(private.z(ours.ravel(), found.ravel()) for ours, found in grids) > 5
 
 
 def test_only_a_nearly_blank_picture_has_its_flat_colour_moved():
@@ -158,12 +182,6 @@ def test_nothing_to_read_gives_zero():
     signs, layer = private.signs(fixed_key().seed, "", (200, 300)), private.Layer(blank, (200, 300))
     assert private.z(signs, layer.repost_features(blank)) == 0
     assert private.z(signs, layer.repost_features(blank + 9, np.zeros((200, 300), bool))) == 0
-
-
-def test_the_signs_of_version_2_never_change():
-    signs = private.signs(Seed.public("fixed"), "ab" * 32, (600, 900))
-    assert [grid.shape for grid in private.grids(signs, (600, 900))] == [(64, 96), *[(24, 36)] * 2]
-    assert hashlib.sha256(np.packbits(signs > 0)).hexdigest()[:16] == "a3f32ba5b804e542"
 
 
 def test_tiles_leave_no_seams(monkeypatch):

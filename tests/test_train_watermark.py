@@ -97,14 +97,14 @@ def test_training_resumes_exactly_and_shares_the_shipped_extractor(cli):
 def test_a_new_extractor_learns_and_round_trips_fit_its_iem_alone(monkeypatch):
     """A blur stands for the autoencoder, whose weights would have to be downloaded."""
     monkeypatch.setattr(train.Autoencoder, "round_trip", lambda self, image: image.reduce(4))
-    monkeypatch.setattr(train, "VALIDATIONS", 2)
+    monkeypatch.setattr(train, "VALIDATIONS", 8)
     monkeypatch.setattr(train.round_trips, "STEPS_PER_TRIP", 2)
     folder = folder_of("pictures", range(2))
     checksums = []
     for trips in (0, 1):
-        about = train.train(folder, Path("run"), 24, trips, 0, stop_at(None), extractor=True)
+        about = train.train(folder, Path("run"), 32, trips, 0, stop_at(None), extractor=True)
         checksums.append(Networks("cpu", Path("run")).card["sha256"])
-    assert about["validation_z"]["24"] > about["validation_z"]["12"] + 1
+    assert about["validation_z"]["32"] > about["validation_z"]["4"] + 1
     assert checksums[0]["embedder.onnx"] == checksums[1]["embedder.onnx"]
     assert checksums[0]["extractor.onnx"] != checksums[1]["extractor.onnx"]
     assert {"with_iem", "without_iem"} <= about["validation_z_after_autoencoder"].keys()

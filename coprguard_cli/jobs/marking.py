@@ -14,7 +14,7 @@ from coprguard_cli.images.metadata import publish
 from coprguard_cli.images.picture import Picture, Pixels
 from coprguard_cli.keys.key import Key
 from coprguard_cli.mark import coverage, embed, private, render, visibility
-from coprguard_cli.mark.canvas import Vector
+from coprguard_cli.mark.canvas import Plane
 from coprguard_cli.mark.networks import Networks
 from coprguard_cli.mark.v1 import V1
 from coprguard_cli.mark.version import Reading, Signs
@@ -138,7 +138,7 @@ def mark(data: bytes, key: Key, recipe: Recipe, networks: Networks) -> MarkedCop
 
 def _unmarked(
     networks: Networks, view: Pixels, masks: visibility.Masks, blind: _Blind, signs: Signs
-) -> Vector | float | None:
+) -> Plane | float | None:
     """Where the blind layers are to go: a plane, 1 for everywhere, or None if they are there."""
     if blind.p_value > agreement.SUSPICIOUS:
         return 1.0

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from coprguard_cli.images.picture import Pixels
 
 Vector = NDArray[np.float32]
+Plane = NDArray[Any]
+"""A float32 image. The stubs of numpy and OpenCV lose that type in arithmetic."""
 
 
 @dataclass(frozen=True)
@@ -69,12 +72,12 @@ def centre(plane: Pixels) -> Pixels:
     return plane[top : top + side, left : left + side]
 
 
-def resized(plane: Vector, size: tuple[int, int]) -> Vector:
+def resized(plane: Plane, size: tuple[int, int]) -> Plane:
     method = cv2.INTER_AREA if size[0] < plane.shape[1] else cv2.INTER_CUBIC
     return np.asarray(cv2.resize(plane, size, interpolation=method), np.float32)
 
 
-def blurred(plane: Vector, sigma: float) -> Vector:
+def blurred(plane: Plane, sigma: float) -> Plane:
     width = 2 * math.ceil(2.5 * sigma) + 1
     return np.asarray(cv2.GaussianBlur(plane, (width, width), sigma), np.float32)
 

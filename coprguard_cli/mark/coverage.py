@@ -7,7 +7,7 @@ import numpy as np
 
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.mark import canvas
-from coprguard_cli.mark.canvas import Vector, blurred, resized
+from coprguard_cli.mark.canvas import Plane, blurred, resized
 from coprguard_cli.mark.networks import Networks
 from coprguard_cli.mark.v1 import WATERMARK_SIDE
 from coprguard_cli.mark.version import Reading, Signs
@@ -24,7 +24,7 @@ ERASING_PX = 16
 
 def unmarked(
     networks: Networks, view: Pixels, masks: Masks, reading: Reading, signs: Signs
-) -> Vector | None:
+) -> Plane | None:
     """A plane like those of `masks`, 1 where the mark is missing. None if little or none is."""
     height, width = masks.luma.shape
     agreement, energy, room = np.zeros((3, height, width), np.float32)

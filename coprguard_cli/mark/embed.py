@@ -9,7 +9,7 @@ import numpy as np
 from coprguard_cli.choices import Strength
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.mark import canvas, private, visibility
-from coprguard_cli.mark.canvas import Vector, blurred
+from coprguard_cli.mark.canvas import Plane, blurred
 from coprguard_cli.mark.networks import Networks
 from coprguard_cli.mark.render import Change
 from coprguard_cli.mark.v1 import WATERMARK_SIDE
@@ -28,9 +28,7 @@ NIB_SHARE = 0.6
 """Of the private layer's shift: the signature as a line's weight, which varies with direction."""
 CREST = 2.2
 """The signature's peaks, over its rms. It is the peaks that show as tints."""
-TO_RGB = (
-    np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]], np.float32).T / np.float32([1, 2 / 3, 2]) ** 0.5
-)
+TO_RGB = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]).T / np.sqrt([1, 2 / 3, 2])
 """From luma, orange and magenta, each with an rms of 1 over red, green and blue."""
 
 
@@ -53,7 +51,7 @@ class Marks(NamedTuple):
     """What is written into one picture."""
 
     blind: Signs
-    private: Vector
+    private: Plane
 
 
 def design(
@@ -63,7 +61,7 @@ def design(
     shape: private.Shape,
     marks: Marks,
     strength: Strength,
-    unmarked: Vector | float = 1.0,
+    unmarked: Plane | float = 1.0,
 ) -> Change:
     """The change for a picture of this shape.
 
@@ -99,9 +97,9 @@ def design(
     return Change(levels, pixels, math.ceil(by.floor))
 
 
-def picture_mask(masks: visibility.Masks, by: private.Amplitudes) -> Vector:
+def picture_mask(masks: visibility.Masks, by: private.Amplitudes) -> Plane:
     """The levels of luma that one unit of the picture layer's pattern comes to at each point."""
-    return PICTURE_SHARE * (by.grain + by.shift * masks.edges)
+    return np.asarray(PICTURE_SHARE * (by.grain + by.shift * masks.edges))
 
 
 def _budget(short_side_px: int) -> Budget:
@@ -111,8 +109,8 @@ def _budget(short_side_px: int) -> Budget:
 
 
 def _blind_patterns(
-    networks: Networks, view: Pixels, mask: Vector, signs: Signs
-) -> tuple[Vector, Vector]:
+    networks: Networks, view: Pixels, mask: Plane, signs: Signs
+) -> tuple[Plane, Plane]:
     """The signature, (3, height, width), and the picture layer, each with an rms near 1."""
     cut = CURRENT.canvas
     watermark = signs.picture.reshape(1, 1, WATERMARK_SIDE, WATERMARK_SIDE)
@@ -125,7 +123,7 @@ def _blind_patterns(
     return np.stack([_evened(plane) for plane in cut.join(tiles, view)]), picture
 
 
-def _evened(plane: Vector) -> Vector:
+def _evened(plane: Plane) -> Plane:
     """The filters' output follows the picture's contrast, which is the visibility model's job."""
     even = plane / np.sqrt(blurred(plane * plane, 4) + 1.0)
     return np.asarray(np.clip(even, -CREST, CREST), np.float32)

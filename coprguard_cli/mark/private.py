@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from coprguard_cli.images import display
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.keys.key import Seed
-from coprguard_cli.mark import visibility
-from coprguard_cli.mark.canvas import Vector, blurred, resized, scaled
+from coprguard_cli.mark import residuals, visibility
+from coprguard_cli.mark.canvas import Plane, Vector, blurred, resized, scaled
 
 Shape = tuple[int, int]
 """(height, width) in pixels."""
@@ -41,26 +41,29 @@ MOST_SHADE_LEVELS = 1.2
 RULED_SHIFT, RULED_WARP = 0.6, 0.06
 """The shares that straight lines get."""
 FLOOR_LEVELS = 0.9
+DETAIL_LEVELS = 0.5
+"""A cell whose mean may change this much counts as one of detail."""
 SPARSE_CELLS = 100
 """A picture with fewer cells of detail has nowhere to hide enough signs, so all of it may
 move by `FLOOR_LEVELS`."""
 SOUGHT_CELLS = 150
 """A reader counts the cells in a compressed reference, so it allows for more."""
 
-READING_SIDE = 512
-NOISE_LEVELS = 0.15
+READING_SIDE, READING_BLUR_PX = 512, 0.7
+"""The blur takes off the detail in which one resize or JPEG differs from another."""
+NOISE_LEVELS = 0.3
 """The least noise that a cell of a repost is taken to have."""
 
 
 class Amplitudes(NamedTuple):
     """What one unit of pattern does at each point, on the planes of `visibility`."""
 
-    grain: Vector
+    grain: Plane
     """Levels."""
-    shift: Vector
+    shift: Plane
     """Short sides, along the normal."""
-    across: Vector
-    down: Vector
+    across: Plane
+    down: Plane
     """Short sides."""
     floor: float
     """Levels, on flat colour too."""
@@ -77,14 +80,14 @@ def z(signs: Vector, features: Vector) -> float:
     return float(signs @ features / (np.linalg.norm(features) + 1e-12))
 
 
-def grids(values: Vector, shape: Shape) -> list[Vector]:
+def grids(values: Vector, shape: Shape) -> list[Plane]:
     """Signs or features as the planes tone, across and down, which share their memory."""
     sizes = _sizes(shape)
     parts = np.split(values, np.cumsum([width * height for width, height in sizes[:-1]]))
     return [part.reshape(size[::-1]) for part, size in zip(parts, sizes, strict=True)]
 
 
-def patterns(signs: Vector, shape: Shape, size: tuple[int, int]) -> list[Vector]:
+def patterns(signs: Vector, shape: Shape, size: tuple[int, int]) -> list[Plane]:
     """The three grids as smooth planes of a (width, height)."""
     return [resized(_high_pass(grid), size) for grid in grids(signs, shape)]
 
@@ -101,7 +104,9 @@ def amplitudes(masks: visibility.Masks, shape: Shape, *, sought: bool = False) -
     across, down = (warp * np.maximum(free, RULED_WARP) for free in masks.freehand)
     grain = GRAIN_LEVELS * masks.luma * (1 + DOTS_GAIN * visibility.around(masks.dots))
     levels = resized(grain + shift * masks.edges, _sizes(shape)[0])
-    sparse = np.minimum(levels / 0.5, 1).sum() < (SOUGHT_CELLS if sought else SPARSE_CELLS)
+    sparse = np.minimum(levels / DETAIL_LEVELS, 1).sum() < (
+        SOUGHT_CELLS if sought else SPARSE_CELLS
+    )
     return Amplitudes(grain, shift, across, down, FLOOR_LEVELS * float(sparse))
 
 
@@ -118,7 +123,7 @@ class Layer:
             cv2.cvtColor(self.original, cv2.COLOR_RGB2GRAY),
         )
 
-    def grids(self, values: Vector) -> list[Vector]:
+    def grids(self, values: Vector) -> list[Plane]:
         return grids(values, self.shape)
 
     def change(self, signs: Vector, shape: Shape) -> Vector:
@@ -127,7 +132,7 @@ class Layer:
         pairs = zip(self._colour_carriers(shape), planes, strict=True)
         return np.asarray(sum(carrier * plane[..., None] for carrier, plane in pairs), np.float32)
 
-    def features(self, difference: Vector) -> Vector:
+    def features(self, difference: Plane) -> Vector:
         """The adjoint of `change`: a number for each sign, from any (height, width, 3) image."""
         carriers = self._colour_carriers(difference.shape[:2])
         cells = self._cells([(carrier * difference).sum(2, np.float32) for carrier in carriers])
@@ -149,29 +154,35 @@ class Layer:
         """
         before, after = (_luma(pixels) for pixels in (self.original, aligned))
         size = before.shape[::-1]
-        shown = np.ones_like(before) if cover is None else resized(cover.astype(np.float32), size)
+        shown: Plane = (
+            np.ones_like(before) if cover is None else resized(cover.astype(np.float32), size)
+        )
         shown = cv2.erode(shown, np.ones((5, 5), np.uint8))
         seen = (shown > 0.9).astype(np.float32)
-        before, after = blurred(before, 0.7), blurred(resized(after, size), 0.7)
-        residual = _unexplained(before, after, seen)
+        before, after = (
+            blurred(before, READING_BLUR_PX),
+            blurred(resized(after, size), READING_BLUR_PX),
+        )
+        residual = residuals.unexplained(before, after, seen)
 
         sought = amplitudes(self.masks, self.shape, sought=True)
         tone, *warp = (c * seen for c in _carriers(before, before, sought))
         estimates = [self._estimate(carrier, residual, 1) for carrier in warp]
-        if self.masks.drawing:
-            residual = _less_warp(residual, before, seen)
+        if self.masks.drawing:  # on the edge of a fill, the warp would swamp `tone`
+            residual = residuals.less_flow(residual, before, seen)
         estimates.insert(0, self._estimate(tone, residual, 0))
         return np.concatenate([estimate.ravel() for estimate in estimates])
 
-    def _estimate(self, carrier: Vector, residual: Vector, grid: int) -> Vector:
+    def _estimate(self, carrier: Plane, residual: Plane, grid: int) -> Vector:
         size = _sizes(self.shape)[grid]
         product, energy = resized(carrier * residual, size), resized(carrier * carrier, size)
-        product, energy = product.astype(np.float32), np.maximum(energy, 1e-9)
-        local = product * product / energy
-        noise = 0.5 * (local + blurred(local, 2)) + NOISE_LEVELS**2
-        return np.asarray(product / (0.3 * energy + noise), np.float32)
+        energy = np.maximum(energy, 1e-9)
+        # What is found in a cell and around it is mostly noise, unless the mark is there.
+        found = product * product / energy
+        noise = (found + 2 * blurred(found, 2)) / 3 + NOISE_LEVELS**2
+        return _high_pass(product / (energy / 2 + noise))
 
-    def _cells(self, planes: list[Vector]) -> list[Vector]:
+    def _cells(self, planes: list[Plane]) -> list[Plane]:
         """Sums, as the grids' cells differ in area."""
         return [
             resized(plane, size) * np.float32(plane.size / (size[0] * size[1]))
@@ -182,67 +193,29 @@ class Layer:
     def _amplitudes(self) -> Amplitudes:
         return amplitudes(self.masks, self.shape)
 
-    def _colour_carriers(self, shape: tuple[int, ...]) -> list[Vector]:
+    def _colour_carriers(self, shape: tuple[int, ...]) -> list[Plane]:
         colour = resized(self.original.astype(np.float32), (shape[1], shape[0]))
         luma = np.asarray(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY), np.float32)
         by_channel = [_carriers(colour[..., c], luma, self._amplitudes) for c in range(3)]
         return [np.stack(planes, axis=2) for planes in zip(*by_channel, strict=True)]
 
 
-def _carriers(plane: Vector, luma: Vector, by: Amplitudes) -> list[Vector]:
+def _carriers(plane: Plane, luma: Plane, by: Amplitudes) -> list[Plane]:
     """The levels that one unit of each grid's pattern adds to a plane. Normals are `luma`'s."""
     size, short = plane.shape[::-1], min(plane.shape)
-    (slope_x, slope_y), (normal_x, normal_y) = _slopes(plane), _slopes(luma)
+    (slope_x, slope_y), (normal_x, normal_y) = map(residuals.slopes, (plane, luma))
     outward = (slope_x * normal_x + slope_y * normal_y) / (cv2.magnitude(normal_x, normal_y) + 0.1)
     grain, shift, across, down = (np.maximum(resized(p, size), 0) for p in by[:4])
     tone = grain + by.floor + shift * short * outward
     return [tone, across * short * slope_x, down * short * slope_y]
 
 
-def _unexplained(before: Vector, after: Vector, seen: Vector) -> Vector:
-    """What is left of `after` once a tone curve, blur and sharpening of `before` are fitted."""
-    unit = before / 128 - 1
-    fine, coarse = blurred(unit, 0.8), blurred(unit, 2)
-    terms = np.stack([np.ones_like(unit), unit, unit * unit, unit * unit * unit, fine, coarse])
-    terms[4:] -= unit
-    rows = (terms[:, ::2, ::2] * seen[::2, ::2]).reshape(len(terms), -1).astype(np.float64)
-    difference = after - before
-    moments = rows @ rows.T + 1e-3 * np.eye(len(rows))
-    slopes = np.linalg.solve(moments, rows @ difference[::2, ::2].ravel()).astype(np.float32)
-    residual = (difference - np.tensordot(slopes, terms, 1)) * seen
-    sigma = 2 * HIGH_PASS_CELLS
-    cells, cover = (resized(p, scaled(seen.shape, CELLS[0])) for p in (residual, seen))
-    shading = resized(blurred(cells, sigma) / (blurred(cover, sigma) + 1e-3), seen.shape[::-1])
-    return np.asarray((residual - shading) * seen, np.float32)
-
-
-def _less_warp(residual: Vector, luma: Vector, seen: Vector) -> Vector:
-    """Takes out the smooth flow that fits best, which on the edge of a fill would swamp `tone`."""
-    size, (across, down) = scaled(luma.shape, CELLS[0]), _slopes(luma)
-    across, down = across * seen, down * seen
-    products = across * across, down * down, across * down, across * residual, down * residual
-    xx, yy, xy, xr, yr = (blurred(resized(product, size), 0.9) for product in products)
-    damping = 0.02 * (xx + yy) + 0.5
-    xx, yy = xx + damping, yy + damping
-    flow_x, flow_y = (
-        resized(part / (xx * yy - xy * xy), luma.shape[::-1])
-        for part in (yy * xr - xy * yr, xx * yr - xy * xr)
-    )
-    return np.asarray(residual - flow_x * across - flow_y * down, np.float32)
-
-
-def _slopes(plane: Vector) -> tuple[Vector, Vector]:
-    """Levels for each pixel, across and down."""
-    across, down = (cv2.Sobel(plane, cv2.CV_32F, x, 1 - x, scale=1 / 8) for x in (1, 0))
-    return np.asarray(across, np.float32), np.asarray(down, np.float32)
-
-
 def _sizes(shape: Shape) -> list[tuple[int, int]]:
     return [scaled(shape, cells) for cells in CELLS]
 
 
-def _high_pass(grid: Vector) -> Vector:
-    return grid - blurred(grid, HIGH_PASS_CELLS)
+def _high_pass(grid: Plane) -> Plane:
+    return cv2.subtract(grid, blurred(grid, HIGH_PASS_CELLS))
 
 
 def _rgb(pixels: Pixels) -> Pixels:

@@ -8,7 +8,7 @@ import numpy as np
 
 from coprguard_cli.images import display
 from coprguard_cli.images.picture import CMYK, GREY, RGB, Picture, Pixels
-from coprguard_cli.mark.canvas import Vector, resized, scaled
+from coprguard_cli.mark.canvas import Plane, resized, scaled
 from coprguard_cli.mark.visibility import local_range
 
 HALO_LEVELS = 3
@@ -31,9 +31,9 @@ SQUARE, WIDE_SQUARE = np.ones((3, 3), np.uint8), np.ones((5, 5), np.uint8)
 class Change:
     """Planes over the whole frame, at a small size."""
 
-    levels: Vector
+    levels: Plane
     """(height, width, 3): added to red, green and blue."""
-    moves: Vector | None = None
+    moves: Plane | None = None
     """(height, width, 3): where each pixel is taken from, in pixels across, down and uphill."""
     floor: int = 0
     """Levels by which even flat colour may change."""
@@ -82,7 +82,7 @@ def _with_margin(start: int, length: int) -> tuple[slice, slice]:
     return slice(start - before, start + length + MARGIN_PX), slice(before, before + length)
 
 
-def _enlarged(planes: Vector, step: float, size: tuple[int, int]) -> Pixels:
+def _enlarged(planes: Plane, step: float, size: tuple[int, int]) -> Pixels:
     smooth = resized(planes, scaled(planes.shape, min(PACKED_SIDE, *size)))
     packed = cv2.addWeighted(smooth, 1 / step, smooth, 0, ZERO, dtype=cv2.CV_8U)
     return cv2.resize(packed, size)
@@ -114,7 +114,7 @@ def _marked(tile: Picture, levels: Pixels, moves: Pixels | None, change: Change)
 def _neutral(colour: Pixels) -> Pixels:
     """255 where red, green and blue are equal."""
     red, green, blue = cv2.split(colour)
-    return cv2.compare(red, green, cv2.CMP_EQ) & cv2.compare(green, blue, cv2.CMP_EQ)
+    return cv2.min(cv2.compare(red, green, cv2.CMP_EQ), cv2.compare(green, blue, cv2.CMP_EQ))
 
 
 def luma(tile: Picture) -> Pixels:
@@ -123,10 +123,10 @@ def luma(tile: Picture) -> Pixels:
     if tile.channels == RGB:
         return cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
     mean = cv2.transform(colour, np.full((1, tile.channels), 1 / tile.channels))
-    return ~mean if tile.channels == CMYK else mean
+    return cv2.bitwise_not(mean) if tile.channels == CMYK else mean
 
 
-def _sources(grey: Pixels, moves: Pixels, unit: float) -> tuple[Vector, Vector]:
+def _sources(grey: Pixels, moves: Pixels, unit: float) -> tuple[Plane, Plane]:
     """The column and the row from which each pixel is taken: never beyond its neighbours."""
     across, down, uphill = ((p - np.float32(ZERO)) * MOVE_STEP_PX for p in cv2.split(moves))
     slope_x, slope_y = cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)
@@ -138,7 +138,7 @@ def _sources(grey: Pixels, moves: Pixels, unit: float) -> tuple[Vector, Vector]:
 
 
 def _moved(
-    tile: Picture, sources: tuple[Vector, Vector], with_alpha: bool
+    tile: Picture, sources: tuple[Plane, Plane], with_alpha: bool
 ) -> tuple[Pixels, Pixels | None]:
     """Cubic, which keeps ink crisp, and held to the neighbours' range, which takes off its halo."""
 

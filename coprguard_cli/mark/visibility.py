@@ -11,7 +11,7 @@ import numpy as np
 
 from coprguard_cli.images import display
 from coprguard_cli.images.picture import Pixels
-from coprguard_cli.mark.canvas import Vector, blurred, scaled
+from coprguard_cli.mark.canvas import Plane, blurred, scaled
 
 PLANE_SIDE = 160
 """Short side, in pixels, of the planes on which the mark is put together."""
@@ -60,18 +60,18 @@ RULER_PX = 13
 class Masks:
     """Planes are (height, width) with a short side of `PLANE_SIDE`."""
 
-    luma: Vector
+    luma: Plane
     """The share of the mark that is hidden, by contrast masking and luminance adaptation: 1 in a
     painting's texture, and 0 on flat colour, gradients and lone edges."""
-    colour: Vector
+    colour: Plane
     """The same for a change of colour, with colour masking. 0 on grey, and in drawings."""
-    dots: Vector
+    dots: Plane
     """1 in screentone, and in hatching that is too fine for the view."""
-    edges: Vector
+    edges: Plane
     """The mean slope of luma, in levels for each short side."""
-    contrast: Vector
+    contrast: Plane
     """Of the strongest edge nearby, in levels."""
-    freehand: tuple[Vector, Vector]
+    freehand: tuple[Plane, Plane]
     """For moves across and down: 1 where a bend would not show, and 0 on straight lines."""
     drawing: float
     """1 for a picture made of outlines and fills, and 0 for a painting or photograph."""
@@ -91,7 +91,7 @@ def masks(view: Pixels, full: Pixels | None = None) -> Masks:
     threshold *= _luminance_adaptation(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY))
     luma = np.minimum(threshold, 1) * texture
 
-    on_edge = _plane(cv2.compare(ranges, EDGE_LEVELS, cv2.CMP_GT), size)
+    on_edge = _plane(cv2.threshold(ranges, EDGE_LEVELS, 255, cv2.THRESH_BINARY)[1], size)
     mean_range = _plane(ranges, size)
     edges, dots = mean_range * np.float32(min(grey.shape) / 2), np.zeros_like(texture)
     if full is not None:
@@ -112,24 +112,24 @@ def local_range(plane: Pixels) -> Pixels:
     return cv2.subtract(highest, cv2.erode(plane, square), highest)
 
 
-def ramp(plane: Vector, low: float, high: float) -> Vector:
+def ramp(plane: Plane, low: float, high: float) -> Plane:
     """0 up to `low`, and 1 from `high`."""
     return np.asarray(np.clip((plane - low) / (high - low), 0, 1), np.float32)
 
 
-def around(dots: Vector) -> Vector:
+def around(dots: Plane) -> Plane:
     """Screentone with the outlines that border on it."""
     return np.asarray(cv2.dilate(dots, np.ones((7, 7), np.uint8)), np.float32)
 
 
-def _screentone(full: Pixels, view_range: Vector) -> tuple[Vector, Vector]:
+def _screentone(full: Pixels, view_range: Plane) -> tuple[Plane, Plane]:
     """Where there are dots, and the mean range at full size.
 
     Coarse dots are black and white all over an area; fine ones vanish in the view.
     """
     full, size = display.to_eight_bits(np.atleast_3d(full)), view_range.shape[::-1]
 
-    def mean(plane: Pixels) -> Vector:
+    def mean(plane: Pixels) -> Plane:
         return blurred(_plane(display.shrink(np.atleast_3d(plane), PLANE_SIDE), size), 0.7)
 
     fine_range = mean(local_range(full))
@@ -141,7 +141,7 @@ def _screentone(full: Pixels, view_range: Vector) -> tuple[Vector, Vector]:
     return np.asarray(dots * (dots.mean() >= LEAST_DOTS_SHARE), np.float32), fine_range
 
 
-def _texture(grey: Pixels, ranges: Pixels, strongest: Pixels, size: tuple[int, int]) -> Vector:
+def _texture(grey: Pixels, ranges: Pixels, strongest: Pixels, size: tuple[int, int]) -> Plane:
     """Where nothing is flat, and there is more than clean edges, which a median leaves alone."""
     window = np.ones((TEXTURE_WINDOW_PX, TEXTURE_WINDOW_PX), np.uint8)
     ringing = cv2.convertScaleAbs(strongest, alpha=RINGING_SHARE, beta=FLAT_LEVELS)
@@ -150,7 +150,7 @@ def _texture(grey: Pixels, ranges: Pixels, strongest: Pixels, size: tuple[int, i
     return _plane(filled, size) / 255 * ramp(blurred(irregular, 2), *IRREGULAR_SHARE)
 
 
-def _contrast_masking(grey: Pixels, size: tuple[int, int]) -> Vector:
+def _contrast_masking(grey: Pixels, size: tuple[int, int]) -> Plane:
     """The opening keeps a lone edge, which hides little, from counting as contrast."""
     luma = grey.astype(np.float32)
     activity = blurred(_plane(cv2.absdiff(luma, cv2.GaussianBlur(luma, (5, 5), 1)), size), 0.5)
@@ -159,24 +159,25 @@ def _contrast_masking(grey: Pixels, size: tuple[int, int]) -> Vector:
     return np.asarray(relative**MASKING_EXPONENT, np.float32)
 
 
-def _luminance_adaptation(luma: Vector) -> Vector:
+def _luminance_adaptation(luma: Plane) -> Plane:
     """Chou and Li's curve, relative to mid-grey: shadows hide the most, highlights a little."""
     luma = np.maximum(luma, 0)
     levels = np.where(luma < 127, 17 * (1 - np.sqrt(luma / 127)), 3 / 128 * (luma - 127)) + 3
     return np.asarray((levels / 3) ** ADAPTATION_EXPONENT, np.float32)
 
 
-def _colour_masking(small: Vector) -> Vector:
+def _colour_masking(small: Plane) -> Plane:
     """Only varied colour hides a tint, and the better if it is vivid. Grey must stay grey."""
     red, green, blue = cv2.split(small)
     opponents = (red - blue) / 2, (red + blue) / 2 - green
     chroma = cv2.magnitude(*opponents)  # within a factor of two of CIELAB's
-    variety = np.sqrt(blurred(np.add(*(np.square(p - blurred(p, 3)) for p in opponents)), 2))
+    orange, magenta = (np.square(plane - blurred(plane, 3)) for plane in opponents)
+    variety = np.sqrt(blurred(orange + magenta, 2))
     coloured = ramp(cv2.max(cv2.absdiff(red, green), cv2.absdiff(blue, green)), *NEUTRAL_LEVELS)
     return coloured * ramp(variety * (1 + CHROMA_WEIGHT * chroma), *VARIETY_LEVELS)
 
 
-def _freehand(small: Vector) -> tuple[Vector, Vector]:
+def _freehand(small: Plane) -> tuple[Plane, Plane]:
     """Finds straight lines at any angle by the structure tensor's coherence, and level or upright
     ones also where other strokes meet them, as at a panel's border."""
     luma = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
@@ -184,7 +185,7 @@ def _freehand(small: Vector) -> tuple[Vector, Vector]:
     xx, yy, xy = (blurred(p, RULER_PX / 4) for p in (across * across, down * down, across * down))
     curved = 1 - ramp(cv2.magnitude(xx - yy, 2 * xy) / (xx + yy + 0.01), 0.85, 0.95)
 
-    def spared(slope: Vector, along: tuple[int, int]) -> Vector:
+    def spared(slope: Plane, along: tuple[int, int]) -> Plane:
         steady = np.abs(cv2.blur(slope, along)) / np.sqrt(cv2.blur(slope * slope + 1, along))
         ruled = cv2.dilate(ramp(steady, 0.85, 0.95), np.ones((along[1] + 4, along[0] + 4), "u1"))
         return blurred(curved * (1 - ruled), 1.2)
@@ -192,6 +193,6 @@ def _freehand(small: Vector) -> tuple[Vector, Vector]:
     return spared(across, (1, RULER_PX)), spared(down, (RULER_PX, 1))
 
 
-def _plane(pixels: Pixels, size: tuple[int, int]) -> Vector:
+def _plane(pixels: Pixels, size: tuple[int, int]) -> Plane:
     """Averaged, or for a picture smaller than a plane interpolated without overshoot."""
     return np.asarray(cv2.resize(pixels.astype(np.float32), size, interpolation=cv2.INTER_AREA))
