@@ -49,6 +49,13 @@ def test_flat_colour_and_gradients_are_untouched():
     assert change[200:400].any()
 
 
+def test_a_lightly_grained_sky_is_untouched():
+    picture = np.array(paint(2, (600, 400)))
+    grain = np.random.default_rng(0).normal(0, 1, (150, 600, 1))
+    picture[:150] = np.rint(np.linspace((60, 100, 160), (90, 135, 190), 150)[:, None] + grain)
+    assert np.array_equal(np.array(marked(Image.fromarray(picture)))[:115], picture[:115])
+
+
 def test_grey_stays_grey_in_a_colour_file():
     grey = paint(3).convert("L").convert("RGB")
     pixels = np.array(marked(grey))

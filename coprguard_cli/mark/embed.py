@@ -28,7 +28,8 @@ NIB_SHARE = 0.6
 """Of the private layer's shift: the signature as a line's weight, which varies with direction."""
 CREST = 2.2
 """The signature's peaks, over its rms. It is the peaks that show as tints."""
-TO_RGB = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]).T / np.sqrt([1, 2 / 3, 2])
+OPPONENTS = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]], np.float32)
+TO_RGB = OPPONENTS.T / np.sqrt(np.mean(OPPONENTS**2, axis=1))
 """From luma, orange and magenta, each with an rms of 1 over red, green and blue."""
 
 

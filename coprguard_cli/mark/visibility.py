@@ -32,6 +32,8 @@ NEUTRAL_LEVELS = 1.0, 6.0
 
 FLAT_LEVELS, EDGE_LEVELS = 1, 12
 """A range, in 3 x 3 pixels of the view, that is still flat, and one that is an edge."""
+OPEN_PX, OPEN_LEVELS = 21, (7.0, 9.0)
+"""Faint grain hides nothing where no stronger detail is in this square of a plane: a sky."""
 RINGING_SHARE = 0.03
 """Of a nearby edge's contrast: ripples this small are a JPEG's, and count as flat too."""
 TEXTURE_WINDOW_PX = 9
@@ -89,7 +91,9 @@ def masks(view: Pixels, full: Pixels | None = None) -> Masks:
     texture = _texture(grey, ranges, strongest, size)
     threshold = _contrast_masking(grey, size)
     threshold *= _luminance_adaptation(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY))
-    luma = np.minimum(threshold, 1) * texture
+    contrast = _plane(strongest, size)
+    nearby = cv2.dilate(contrast, np.ones((OPEN_PX, OPEN_PX), np.uint8))
+    luma = np.minimum(threshold, 1) * texture * ramp(nearby, *OPEN_LEVELS)
 
     on_edge = _plane(cv2.threshold(ranges, EDGE_LEVELS, 255, cv2.THRESH_BINARY)[1], size)
     mean_range = _plane(ranges, size)
@@ -101,7 +105,6 @@ def masks(view: Pixels, full: Pixels | None = None) -> Masks:
     painted = float(np.vdot(on_edge, paint) / on_edge.sum()) if on_edge.any() else 1.0
     drawing = float(np.interp(painted, DRAWN_SHARE, (1, 0)))
     colour = luma * _colour_masking(small) * float(np.interp(painted, PAINTED_SHARE, (0, 1)))
-    contrast = _plane(strongest, size)
     return Masks(luma, colour, dots, edges, contrast, _freehand(small), drawing)
 
 
