@@ -71,10 +71,13 @@ def test_the_command_writes_figures_a_sheet_and_a_model_to_fine_tune(cli, pictur
     assert (results["marked_pictures"], Image.open("run/samples.png").height) == (4, 3 * 212)
 
     tune = ["--model", "run/control/model", "--adapter", "convolutions", "--baseline", "--tiled"]
+    tune += ["--probe", "--no-control"]
     assert (
         "with baseline"
         in cli("train", "diffusion", pictures, "-o", "lora", *tune, *TINY_OPTIONS).out
     )
+    probed = json.loads(Path("lora/results.json").read_text())["probes"]["marked"]
+    assert (probed["verdict"], probed["gap"] != 0) == ("not_detected", True)
     assert not np.array_equal(
         pixels("lora/base/samples/0000.png"), pixels("lora/marked/samples/0000.png")
     )

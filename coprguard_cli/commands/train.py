@@ -1,9 +1,6 @@
 """coprguard train"""
 
-import os
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +9,6 @@ import typer
 
 from coprguard_cli.choices import Strength
 from coprguard_cli.commands import terminal
-from coprguard_cli.errors import CoprGuardError
 from coprguard_cli.training.diffusion.settings import (
     FULL_RATE,
     LORA_RATE,
@@ -29,18 +25,10 @@ app = typer.Typer(
 )
 
 
-@contextmanager
-def training_extra() -> Iterator[None]:
-    for library in ("DIFFUSERS", "TRANSFORMERS", "HF_HUB"):
-        os.environ.setdefault(f"{library}_VERBOSITY", "error")
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    warnings.filterwarnings("ignore", module="huggingface_hub")
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise CoprGuardError(
-            f"Training needs {error.name}: in coprguard's folder, run pip install '.[train]'."
-        ) from error
+def training_extra() -> AbstractContextManager[None]:
+    from coprguard_cli.jobs.model.examine import needs_extra
+
+    return needs_extra("Training", "train")
 
 
 @app.command()
@@ -136,6 +124,9 @@ def diffusion(
     baseline: Annotated[
         bool | None, typer.Option(help="Also audit against the base model's samples.")
     ] = None,
+    probe: Annotated[
+        bool | None, typer.Option(help="Also probe the trained model, as audit --model does.")
+    ] = None,
     control: Annotated[
         bool | None, typer.Option(help="Also train on the unmarked pictures.")
     ] = None,
@@ -173,7 +164,18 @@ def _rows(results: dict[str, Any]) -> list[list[str]]:
             audits[f"{name}, with baseline"] = audit | audit["with_baseline"]
     audits |= {f"timestep {time}": a for time, a in results.get("trajectory", {}).items()}
     audits |= {f"clean epoch {epoch}": a for epoch, a in results.get("clean_epochs", {}).items()}
+    audits |= {f"{name}, probed": a for name, a in results.get("probes", {}).items()}
     return [
-        [name, a["verdict"], f"{a['p_value']:.1e}", f"{a['z']:.1f}", f"{a['detection_ratio']:.0%}"]
+        [
+            name,
+            a["verdict"],
+            f"{a['p_value']:.1e}",
+            f"{a['z']:.1f}",
+            _share(a.get("detection_ratio")),
+        ]
         for name, a in audits.items()
     ]
+
+
+def _share(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.0%}"

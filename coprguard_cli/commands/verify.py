@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from coprguard_cli.commands import options, stamp, terminal
+from coprguard_cli.commands import model, options, stamp, terminal
 from coprguard_cli.commands.terminal import say
 
 STYLES = {"good": "bold green", "plain": "", "warning": "yellow"}
@@ -24,6 +24,9 @@ def verify(
     originals: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The artist's originals, if you have them.")
     ] = None,
+    base: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="For a model file, the base that it used.")
+    ] = None,
     trust: stamp.Trust = None,
     as_json: options.Json = False,
 ) -> None:
@@ -34,9 +37,9 @@ def verify(
     from coprguard_cli.jobs import verify as job
     from coprguard_cli.reports import verify_words
 
-    chosen = job.VerifyOptions(seed, baseline, originals, trust)
+    chosen = job.VerifyOptions(seed, baseline, originals, trust, base)
     with terminal.progress_bar() as progress:
-        result = job.verify(report, images, chosen, progress)
+        result = job.verify(report, images, chosen, progress, model.announce)
     if as_json:
         terminal.print_json({"valid": True, **asdict(result)})
         return

@@ -1,1 +1,1 @@
-"""Reads, loads, samples and probes diffusion models. Only `files` and `metadata` need no torch."""
+"""Reads, loads, samples and probes diffusion models. No module here ever sees a key."""

@@ -189,7 +189,7 @@ class _Change(nn.Module):
         if isinstance(layer, nn.Linear):
             return output + functional.linear(x, weight, bias)
         if isinstance(layer, nn.Conv2d):
-            return output + layer._conv_forward(x, weight, bias)
+            return output + functional.conv2d(x, weight, bias, layer.stride, layer.padding)
         if isinstance(layer, nn.GroupNorm):
             return output + functional.group_norm(x, layer.num_groups, weight, bias, layer.eps)
         if isinstance(layer, nn.LayerNorm):
@@ -204,6 +204,5 @@ class _Change(nn.Module):
 
     def _own(self, rows: Tensor) -> Tensor:
         """This layer's rows, out of those of the whole target."""
-        return self._swap(rows).split([len(layer.weight) for layer in self.target.layers])[
-            self.index
-        ]
+        heights = [len(layer.weight) for layer in self.target.layers]
+        return torch.split(self._swap(rows), heights)[self.index]

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import io
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,15 @@ import torch
 from diffusers import AutoencoderKL
 from PIL import Image
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from coprguard_cli import storage
 from coprguard_cli.generators.devices import AUTOENCODER_WORK_BYTES, Memory, has_bfloat16
 
 STABLE_DIFFUSION = "stabilityai/sd-vae-ft-mse"
 STABLE_DIFFUSION_CELL = 8
+MOST_KEPT_VALUES = 2**25
+"""For a gradient, a block with a larger input is run again, as its steps would fill gigabytes."""
 
 
 def to_tensor(image: Image.Image) -> Tensor:
@@ -47,7 +50,7 @@ class Autoencoder:
     def encode(self, image: Image.Image) -> Tensor:
         """(channels, height / cell, width / cell)."""
         content = b"encode %d" % image.width + image.tobytes()
-        return self._cached(content, lambda: self._latent(to_tensor(image)))
+        return self._cached(content, lambda: self.latent(to_tensor(image)))
 
     def decode(self, latent: Tensor, *, keep: bool = True) -> Image.Image:
         """Without `keep` the cache is left alone, since a decoded image is large."""
@@ -61,6 +64,13 @@ class Autoencoder:
         content = b"decode %d" % latent.shape[-1] + latent.cpu().numpy().tobytes()
         return to_image(self._cached(content, compute) if keep else compute())
 
+    def pull_back(self, image: Image.Image, directions: list[Tensor]) -> list[Tensor]:
+        """For each direction in the latent, the change of pixels that moves it most that way."""
+        pixels = to_tensor(image).requires_grad_()
+        with torch.enable_grad():
+            latent = self.latent(pixels)
+        return [torch.autograd.grad(latent, pixels, d, retain_graph=True)[0] for d in directions]
+
     def round_trip(self, image: Image.Image) -> Image.Image:
         return self.decode(self.encode(image))
 
@@ -70,7 +80,9 @@ class Autoencoder:
             model = AutoencoderKL.from_pretrained(STABLE_DIFFUSION, use_safetensors=True)
         else:
             model = copy.deepcopy(self._given)  # its pipeline may yet be saved, as it was
-        torch.nn.Module.to(model, self.dtype, memory_format=torch.channels_last)
+        model = model.to(self.dtype, memory_format=torch.channels_last)
+        for block in (block for level in model.encoder.down_blocks for block in level.resnets):
+            block.forward = partial(_sparing_memory, block.forward)
         return model.requires_grad_(False)
 
     @cached_property
@@ -84,7 +96,8 @@ class Autoencoder:
             digest.update(weight.float().cpu().contiguous().numpy().data)
         return digest.digest()
 
-    def _latent(self, pixels: Tensor) -> Tensor:
+    def latent(self, pixels: Tensor) -> Tensor:
+        """Like `encode`, from `to_tensor`'s planes and without the cache."""
         config = self._model.config
         mean: Tensor = self._model.encode(self._batch(pixels)).latent_dist.mean
         return (mean[0].float().cpu() - float(config.shift_factor or 0)) * float(
@@ -104,3 +117,9 @@ class Autoencoder:
             storage.write_atomically(path, buffer.getvalue(), private=True)
         stored: Tensor = torch.load(path, weights_only=True)
         return stored
+
+
+def _sparing_memory(forward: Any, x: Tensor, *arguments: Any, **options: Any) -> Any:
+    if x.requires_grad and x.numel() > MOST_KEPT_VALUES:
+        return checkpoint(forward, x, *arguments, use_reentrant=False, **options)
+    return forward(x, *arguments, **options)

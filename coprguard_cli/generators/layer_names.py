@@ -84,7 +84,7 @@ def flat(name: str) -> str:
 
 def table(networks: dict[str, Any]) -> dict[str, Target]:
     """Every layer of a generator's networks, by flat name."""
-    found = {}
+    found: dict[str, Target] = {}
     for part, network in networks.items():
         prefixes = PREFIXES[part] + (() if part.startswith("text") else DENOISER_PREFIXES)
         for name, target in _targets(part, network):

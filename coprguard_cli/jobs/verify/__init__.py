@@ -8,6 +8,8 @@ from coprguard_cli.errors import CoprGuardError
 from coprguard_cli.images import find
 from coprguard_cli.jobs import stamp
 from coprguard_cli.jobs.audit import read
+from coprguard_cli.jobs.model import verify as of_model
+from coprguard_cli.jobs.model.examine import Announce
 from coprguard_cli.jobs.verify import files
 from coprguard_cli.jobs.verify.claims import Claims
 from coprguard_cli.jobs.verify.formats import Record
@@ -29,6 +31,8 @@ class VerifyOptions:
     """The artist's originals, to recompute what only they can show of a repost."""
     trust: find.PathLike | None = None
     """A root certificate to trust for the timestamp, besides the public ones."""
+    base: find.PathLike | None = None
+    """For a report about a model file, the base with which to repeat its tests."""
 
 
 @dataclass(frozen=True)
@@ -61,11 +65,15 @@ def verify(
     images: find.PathLike | Iterable[find.PathLike],
     options: VerifyOptions | None = None,
     progress: Progress = silent,
+    announce: Announce | None = None,
 ) -> Verification:
-    """Raises CoprGuardError at the first check that fails."""
+    """Raises CoprGuardError at the first check that fails. `images` may be a model file."""
     record = sealing.open_sealed(Path(report).read_bytes())
     try:
-        return _verify(record, find.as_paths(images), options or VerifyOptions(), progress)
+        roots, options = find.as_paths(images), options or VerifyOptions()
+        if record["subject"] == "model":
+            return _verify_model(record, roots, options, progress, announce)
+        return _verify(record, roots, options, progress)
     except (KeyError, TypeError, AttributeError) as error:
         raise CoprGuardError("The report is signed, but its figures are not an audit's.") from error
 
@@ -110,6 +118,22 @@ def _verify(
     )
 
 
+def _verify_model(
+    record: Record,
+    roots: list[Path],
+    options: VerifyOptions,
+    progress: Progress,
+    announce: Announce | None,
+) -> Verification:
+    model, result = of_model.check_file(record, roots), _stated(record, options)
+    if options.seed is None:
+        return result
+    seed, base = seed_for(record, options.seed), str(options.base or "")
+    folder = Path(options.originals) if options.originals else None
+    unproven = of_model.repeat(record, model, seed, base, folder, progress, announce)
+    return replace(result, recomputed=True, unconfirmed=unproven)
+
+
 def _stated(record: Record, options: VerifyOptions) -> Verification:
     """What the report says, with its timestamps checked."""
     copies, rows = record.get("copies", {}), record.get("files", ())
@@ -140,6 +164,9 @@ def _in_order(rows: list[Record], entries: list[read.Entry]) -> list[read.ReadIm
 
 def _signers_word(record: Record) -> list[str]:
     assumed = [f"the number of keys tried, {record['keys_tried']}"]
+    if record["subject"] == "model":
+        assumed.append(f"that {record['base']['name']} is the model's own base, unaltered")
+        assumed.append("that the originals and the prompts were not chosen by trials elsewhere")
     if training := record.get("training"):
         assumed.append("that the images were not chosen by their scores on another computer")
         if training["generated"]:

@@ -3,6 +3,7 @@
 import io
 import zlib
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ from PIL import Image, ImageOps
 
 from coprguard_cli.errors import CoprGuardError, UnsuitableError
 from coprguard_cli.generators.generator import Generator
-from coprguard_cli.images import batch, display, read
+from coprguard_cli.generators.originals import LOADED_SIDE, Original
+from coprguard_cli.images import batch, display, find, read
+from coprguard_cli.images.picture import Pixels
 from coprguard_cli.jobs import marking
 from coprguard_cli.keys.key import Key, Seed
 from coprguard_cli.mark.versions import CURRENT
@@ -28,6 +31,7 @@ class Item:
     caption: str
     label: int
     """From 1 up; 0 stands for no class."""
+    original: Original
 
 
 def numbered_key(number: int) -> Key:
@@ -37,20 +41,20 @@ def numbered_key(number: int) -> Key:
 
 def prepare(folder: Path, settings: Settings, progress: Progress) -> list[Item]:
     outcomes = list(
-        batch.each_image(folder, lambda seen: (seen.name, seen.path), progress, "Reading")
+        batch.each_image(folder, lambda seen: (seen.source, seen.size), progress, "Reading")
     )
     files = [outcome for outcome in outcomes if not isinstance(outcome, batch.Unread)]
     if not files:
         raise CoprGuardError(
             batch.nothing_readable([o for o in outcomes if isinstance(o, batch.Unread)])
         )
-    subfolders = sorted({name.rpartition("/")[0] for name, _ in files})
+    subfolders = sorted({source.name.rpartition("/")[0] for source, _ in files})
     count = max(round(settings.marked * len(files)), 1 if settings.marked else 0)
     ranks = np.random.default_rng(settings.seed).permutation(len(files))
 
     items: list[Item] = []
-    for (name, path), rank in zip(files, ranks, strict=True):
-        data, marked, psnr = _as_grey(path) if settings.grey else read.load(path), None, None
+    for (source, size), rank in zip(files, ranks, strict=True):
+        name, data, marked, psnr = source.name, _load(source, settings.grey), None, None
         if rank < count:
             key = numbered_key(settings.key + rank % settings.artists)
             try:
@@ -60,12 +64,15 @@ def prepare(folder: Path, settings: Settings, progress: Progress) -> list[Item]:
                 marked, psnr = _as_trained_on(copy.data, name, settings), copy.psnr
             except UnsuitableError:
                 pass  # as for an artist, it stays unmarked; the figures count the marked ones
-        text = path.with_suffix(".txt")
+        text = source.path.with_suffix(".txt")
         caption = (
             text.read_text("utf-8-sig", "replace").strip() if text.exists() else settings.prompt
         )
         label = 1 + subfolders.index(name.rpartition("/")[0])
-        items.append(Item(_as_trained_on(data, name, settings), marked, psnr, caption, label))
+        pixels = partial(_pixels, source, settings.grey)
+        original = Original(batch.sha256(data), size, size[::-1], pixels)
+        clean = _as_trained_on(data, name, settings)
+        items.append(Item(clean, marked, psnr, caption, label, original))
         progress("Marking", len(items), len(files))
     return items
 
@@ -87,9 +94,15 @@ def _displayed(data: bytes) -> Image.Image:
     return Image.fromarray(display.view(read.decode(data), None))
 
 
-def _as_grey(path: Path) -> bytes:
+def _pixels(source: find.Found, grey: bool) -> Pixels:
+    return batch.view_of(_load(source, grey), LOADED_SIDE)
+
+
+def _load(source: find.Found, grey: bool) -> bytes:
+    if not grey:
+        return batch.load(source)
     buffer = io.BytesIO()
-    _displayed(read.load(path)).convert("L").save(buffer, "PNG", compress_level=1)
+    _displayed(batch.load(source)).convert("L").save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()
 
 

@@ -9,7 +9,9 @@ from PIL import Image, ImageDraw
 
 from coprguard_cli.choices import DEFAULT_RATE
 from coprguard_cli.errors import CoprGuardError
+from coprguard_cli.generators.originals import Probed
 from coprguard_cli.images import display
+from coprguard_cli.jobs.model.judge import judge
 from coprguard_cli.keys.key import Seed
 from coprguard_cli.mark.version import Reading
 from coprguard_cli.mark.versions import CURRENT
@@ -63,6 +65,21 @@ def audited(
         except CoprGuardError as refusal:
             result["with_baseline"] = {"refused": str(refusal)}
     return result
+
+
+def probed(found: list[Probed], seed: Seed) -> dict[str, Any]:
+    """As a first `audit --model --samples 0` would answer."""
+    judged = judge(found, [], [], seed, looks.price_of_fresh(1))
+    assert judged.probe is not None
+    assert judged.base_probe is not None
+    return {
+        "verdict": judged.verdict,
+        "p_value": judged.p_value or 1.0,
+        "z": judged.probe.z,
+        "base_z": judged.base_probe.z,
+        "gap": float(np.mean([picture.gap for picture in found])),
+        "pictures": sum(picture.features is not None for picture in found),
+    }
 
 
 def sheet(rows: dict[str, list[Image.Image]], path: Path) -> None:

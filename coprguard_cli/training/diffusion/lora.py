@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -14,6 +15,7 @@ from coprguard_cli import storage
 from coprguard_cli.errors import UsageError
 from coprguard_cli.generators import layer_names
 from coprguard_cli.generators.generator import Generator
+from coprguard_cli.generators.metadata import Size
 from coprguard_cli.training.diffusion.settings import Adapter, Settings
 
 ATTENTION = ["to_q", "to_k", "to_v", "to_out.0"]
@@ -56,9 +58,12 @@ def save(model: Generator, path: Path, metadata: dict[str, str]) -> None:
     storage.write_atomically(path, serialised(plain, metadata))
 
 
-def described(settings: Settings, captions: list[str]) -> dict[str, str]:
+def described(
+    settings: Settings, captions: list[str], buckets: Sequence[Size] = ()
+) -> dict[str, str]:
     """The metadata that kohya's trainer would record of a run."""
     tags = Counter(tag.strip() for caption in captions for tag in caption.split(","))
+    listed = {number: {"resolution": size} for number, size in enumerate(buckets)}
     return {
         "ss_network_module": "networks.lora",
         "ss_network_dim": str(settings.rank),
@@ -67,7 +72,8 @@ def described(settings: Settings, captions: list[str]) -> dict[str, str]:
         "ss_steps": str(settings.steps),
         "ss_learning_rate": str(settings.learning_rate),
         "ss_resolution": str((settings.resolution, settings.resolution)),
-        "ss_enable_bucket": "False",
+        "ss_enable_bucket": str(bool(buckets)),
+        "ss_bucket_info": json.dumps({"buckets": listed}),
         "ss_flip_aug": str(settings.flip),
         "ss_random_crop": str(not settings.whole_frames),
         "ss_dataset_dirs": json.dumps({"pictures": {"n_repeats": 1, "img_count": len(captions)}}),

@@ -40,8 +40,10 @@ def is_text_to_image(name: str) -> bool:
     return name not in NEW_MODELS and bases.is_text_to_image(name)
 
 
-def save(model: Generator, folder: Path) -> None:
-    """Save a pipeline that `--model` accepts."""
+def save(model: Generator, folder: Path, side: int | None = None) -> None:
+    """Save a pipeline that `--model` accepts. A small model records the `side` that it draws at."""
+    if side and not model.pipeline:
+        model.denoiser.register_to_config(sample_size=side // model.cell)
     model.denoiser.to(memory_format=torch.contiguous_format)  # as safetensors requires
     (model.pipeline or DDPMPipeline(model.denoiser, model.schedule.scheduler)).save_pretrained(
         folder

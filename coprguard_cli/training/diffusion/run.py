@@ -13,8 +13,10 @@ from PIL import Image
 
 from coprguard_cli import storage
 from coprguard_cli.errors import UsageError
-from coprguard_cli.generators import devices
+from coprguard_cli.generators import devices, files, metadata, suspect
 from coprguard_cli.generators.generator import Generator
+from coprguard_cli.generators.probe import Probe
+from coprguard_cli.generators.work import Work
 from coprguard_cli.images import batch
 from coprguard_cli.keys.key import Seed
 from coprguard_cli.mark.versions import CURRENT
@@ -26,7 +28,7 @@ from coprguard_cli.training.diffusion import data, figures, lora, models, sample
 from coprguard_cli.training.diffusion.fit import fit
 from coprguard_cli.training.diffusion.settings import Settings
 
-FREE_TO_CHANGE = {"samples", "baseline", "control", "trajectory", "clean_epochs"}
+FREE_TO_CHANGE = {"samples", "baseline", "probe", "control", "trajectory", "clean_epochs"}
 REPORTED_EPOCHS = (1, 10, 25)
 SHOWN = 8
 
@@ -35,8 +37,10 @@ def run(
     pictures: Path, output: Path, settings: Settings, progress: Progress
 ) -> dict[str, Any] | None:
     """Writes results.json and samples.png. Returns the results, or None in a secondary process."""
-    if settings.baseline and settings.model in models.NEW_MODELS:
-        raise UsageError("A new model has no base to draw a baseline from: pass --model.")
+    if (settings.baseline or settings.probe) and settings.model in models.NEW_MODELS:
+        raise UsageError(
+            "A new model has no base, which --baseline and --probe need: pass --model."
+        )
     device = devices.choose()
     precision = "bf16" if devices.has_bfloat16(device) else "no"
     accelerator = Accelerator(cpu=device.type == "cpu", mixed_precision=precision)
@@ -62,7 +66,11 @@ def run(
         extras |= {"clean_epochs": job.dilute(model)} if settings.clean_epochs else {}
     if settings.control or not settings.marked:
         drawn["control"] = job.draw(job.train("control"), "control")
-    return job.report(drawn, extras) if accelerator.is_main_process else None
+    if not accelerator.is_main_process:
+        return None
+    if settings.probe:
+        extras["probes"] = {name: job.probe(name) for name in drawn if name != "base"}
+    return job.report(drawn, extras)
 
 
 @dataclass(frozen=True)
@@ -92,7 +100,8 @@ class _Run:
         if not self.accelerator.is_main_process:
             return model
         if self.settings.adapter == "full":
-            models.save(model, self.saved(name))
+            side = self.settings.crop if self.settings.tiled else self.settings.resolution
+            models.save(model, self.saved(name), side)
         elif not self.saved(name).exists():
             captions = [item.caption for item in self.items]
             lora.save(model, self.saved(name), lora.described(self.settings, captions))
@@ -116,6 +125,20 @@ class _Run:
             self.progress("Sampling", number + 1, len(paths))
         self.accelerator.wait_for_everyone()
         return paths
+
+    def probe(self, name: str) -> dict[str, Any]:
+        """Loads the saved model again, so that what is tested is what an artist would be handed."""
+        path, settings, device = self.saved(name), self.settings, self.accelerator.device
+        originals = list({item.original.sha256: item.original for item in self.items}.values())
+        found = Probe(
+            suspect.load(path, settings.model, device),
+            originals,
+            metadata.parse(lora.described(settings, [])),
+            settings.prompt,
+            Work(files.sha256(path), settings.model, device.type),
+            self.progress,
+        ).run()
+        return figures.probed(found, self.seed())
 
     def trajectory(self, model: Generator) -> dict[str, Any]:
         """The paper's Fig. 16."""

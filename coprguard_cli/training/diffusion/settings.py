@@ -59,6 +59,8 @@ class Settings:
     """Epochs of further training on clean pictures, a tenth as many as the training set."""
     baseline: bool = False
     """Also audit against the base model's samples with the same seeds."""
+    probe: bool = False
+    """Also probe each trained model with the unmarked pictures."""
     control: bool = True
     """Also train on the unmarked pictures."""
     seed: int = 0
