@@ -10,8 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
+from safetensors.numpy import save_file
 
 from coprguard_cli.jobs.audit import AuditOptions, audit
+from coprguard_cli.jobs.model import result as model
+from coprguard_cli.jobs.model.leads import leads
 from coprguard_cli.jobs.protect import protect
 from coprguard_cli.keys import claimant, keyring, sealing
 from coprguard_cli.reports import evidence
@@ -193,6 +196,56 @@ def test_a_reproduced_picture_is_a_claim_of_training_with_its_premise(found):
     assert "a model reproduces my pictures" in made.notices[notices.FORM]
     assert "from text alone" in made.notices[notices.FORM]
     assert list(made.comparisons) == ["comparison-1.jpg"]
+
+
+def model_result(verdict):
+    """A real file's leads, with made-up figures: only the report is under test."""
+    notes = {"ss_output_name": "<i>Their style</i>", "ss_training_started_at": "1700000000"}
+    save_file({"lora_unet_a.lora_down.weight": np.zeros((1, 1))}, "style.safetensors", notes)
+    pictures = [
+        model.ProbedPicture(p.name, p.resolve(), sha256(p), (288, 384), "", 0.1, 1 / 3, not number)
+        for number, p in enumerate(sorted(Path("art").iterdir()))
+    ]
+    return model.ModelResult(
+        verdict=verdict,
+        p_value={"detected": 1e-9, "suspicious": 1e-4, "not_detected": 1.0}.get(verdict),
+        key=fixed_key(),
+        keys_tried=1,
+        look=1,
+        time="2030-01-01T00:00:00+00:00",
+        leads=leads(Path("style.safetensors").resolve()),
+        base=model.BaseModel("maker/base", None),
+        probe=model.Test(6.5, 1e-10, counted=verdict != "withheld"),
+        samples=model.Test(0.5, 0.9),
+        base_probe=model.Test(0.1, 1.0, counted=False),
+        base_samples=None,
+        pictures=pictures,
+        other_pictures=[],
+        caption="",
+        prompts=["their style"],
+        sample_paths=[Path("found/holiday.png")],
+        device="cpu",
+        notes=[f"Read from {Path.cwd()}"],
+    )
+
+
+def test_a_model_is_named_by_its_hash_and_its_own_notes(found):
+    made = evidence.build(model_result("detected"))
+    page, digest = made.report.decode(), sha256("style.safetensors")
+    assert digest in page[: page.index("</header>")]
+    assert f"style.safetensors, with the SHA-256 {digest}" in made.notices[notices.DMCA]
+    assert "&lt;i&gt;Their style" in page
+    assert "14 November 2023, before the claimant marked any picture" in page
+    assert [word for word in ("secret-", str(Path.cwd())) if word in page] == []
+    assert [distance(image, paint(0)).mean() < 4 for image in images_in(made.report)] == [True]
+    assert len(sealing.open_sealed(made.report)["works"]) == 3
+
+
+@pytest.mark.parametrize("verdict", ["suspicious", "not_detected", "withheld"])
+def test_a_model_below_detected_gets_no_notice(verdict, found):
+    made = evidence.build(model_result(verdict))
+    assert (made.notices, images_in(made.report)) == ({}, [])
+    assert b"This test supports no claim" in made.report
 
 
 def test_a_second_notice_replaces_nothing(cli, found):

@@ -20,7 +20,7 @@ def add(ledger: Ledger, stamp: Stamp) -> None:
     ledger.ensure(SCHEMA)
     contents = stamp.contents
     lists = json.dumps(contents.keys), json.dumps(contents.pictures)
-    row = [stamp.time, stamp.authority, stamp.reply, contents.secret, *lists]
+    row: list[str | bytes] = [stamp.time, stamp.authority, stamp.reply, contents.secret, *lists]
     ledger.query("INSERT INTO stamps VALUES (?,?,?,?,?,?,?)", *row, _checksum(row))
 
 

@@ -183,7 +183,7 @@ def _add_samples(dossier: Dossier, result: AuditResult) -> None:
 
 def _add_model_images(dossier: Dossier, result: "ModelResult") -> None:
     dossier.singled_out = {picture.sha256 for picture in result.pictures if picture.proven}
-    if result.samples and result.samples.p_value <= DETECTED:
+    if result.samples and result.samples.counted and result.samples.p_value <= DETECTED:
         dossier.samples = [
             (f"Sample {number}", comparisons.decoded(read.load(path), comparisons.TILE_PX))
             for number, path in enumerate(result.sample_paths[: signed.MOST_SAMPLES], 1)
