@@ -154,6 +154,9 @@ def test_the_notice_claims_the_proven_repost_alone(cli, found):
     checked = cli("verify", "out/report.html", found).out
     assert "reposts detected" in checked
     assert "It has no timestamp" in checked
+    cli("key", "export", "seed.json", "--seed-only")
+    arbiter = cli("verify", "out/report.html", found, "--seed", "seed.json", "--originals", "art")
+    assert "confirms the mark in 1 of the 1 claimed" in arbiter.out
 
 
 @pytest.mark.parametrize("verdict", ["suspicious", "not_detected"])

@@ -29,6 +29,9 @@ def lines(result: Verification) -> Iterator[tuple[Tone, str]]:
         yield "plain", f"It states: {stated}."
     if copies := result.copies:
         yield "plain", f"It also states: reposts {_verdict(copies['verdict'], copies['p_value'])}."
+        if result.recomputed and (marked := copies["marked"]):
+            confirmed = marked - len(result.unconfirmed)
+            yield "plain", f"The seed confirms the mark in {confirmed} of the {marked} claimed."
     if not result.recomputed:
         yield "plain", "That is the signer's word until it is recomputed with --seed."
     for name in result.unconfirmed:
@@ -36,6 +39,7 @@ def lines(result: Verification) -> Iterator[tuple[Tone, str]]:
         yield "warning", f"  The mark in {name} is not confirmed: {missing}."
     if (p_value := result.p_value_with_copies) is not None:
         yield "plain", f"With the images that it sets aside as reposts, p = {p_value:.2g}."
+        yield "plain", "That figure is no evidence of training, as reposts carry the mark anyway."
 
     yield "plain", ""
     for line in stamp_words.checked(result.stamp):
