@@ -163,7 +163,7 @@ def _contrast_masking(grey: Pixels, size: tuple[int, int]) -> Plane:
 
 
 def _luminance_adaptation(luma: Plane) -> Plane:
-    """Chou and Li's curve, relative to mid-grey: shadows hide the most, highlights a little."""
+    """The usual curve, relative to mid-grey: shadows hide the most, highlights a little."""
     luma = np.maximum(luma, 0)
     levels = np.where(luma < 127, 17 * (1 - np.sqrt(luma / 127)), 3 / 128 * (luma - 127)) + 3
     return np.asarray((levels / 3) ** ADAPTATION_EXPONENT, np.float32)
