@@ -25,17 +25,17 @@ from coprguard_cli.statistics import agreement
 Evidence = Literal["reposts", "model_file", "samples"]
 SHOWS: dict[Evidence, str] = {
     "reposts": "reposts",
-    "model_file": "training, seen in a model file",
+    "model_file": "perhaps training, seen in a model file (not yet shown to work)",
     "samples": "training, seen in a model's images",
 }
 
-# Each is a z in the copy itself. docs/mark.md has the measurements behind them.
+# Each is a z in the copy itself. docs/mark.md says what is behind them.
 READABLE_Z = 7.0
 """Of the private layer: an audit needs about 5.5, and a site's JPEG takes some away."""
 AMPLE_Z = 12.0
 """Of the private layer: enough for a crop, or a small part of a screenshot."""
 PROBED_Z = 15.0
-"""Of the private layer, in the pictures whose training a probe has shown."""
+"""Of the private layer: enough to be worth probing. A guess, as no probe has yet set it."""
 CLEAR_SIGNATURE_Z = 4.0
 """Of the signature, in the pictures whose training samples have shown."""
 READ_BACK_SIDE = 256
