@@ -28,11 +28,11 @@ BETAS = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_line
 TOKENS = 16
 
 
-def autoencoder(**options):
+def autoencoder(widths=(8,) * 4, **options):
     return AutoencoderKL(
         down_block_types=("DownEncoderBlock2D",) * 4,
         up_block_types=("UpDecoderBlock2D",) * 4,
-        block_out_channels=(8,) * 4,
+        block_out_channels=widths,
         norm_num_groups=4,
         **options,
     )

@@ -15,8 +15,8 @@ from safetensors.torch import save_file
 from torch import nn
 
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.generators import bases, layer_names, sampling, suspect
-from coprguard_cli.generators.devices import CPU, DENOISER_WORK_BYTES, Memory, weight_bytes
+from coprguard_cli.generators import autoencoder, bases, layer_names, sampling, suspect
+from coprguard_cli.generators.devices import CPU, WORK_BYTES, Memory, weight_bytes
 from coprguard_cli.generators.schedule import Schedule
 from tests import pipelines
 
@@ -348,7 +348,7 @@ def test_a_single_file_as_the_base_and_its_v_prediction_marker(folders):
 
     del tensors["model.diffusion_model.middle_block.1.proj_in.weight"]
     save(tensors, "configs/noob.safetensors")
-    with pytest.raises(CoprGuardError, match="proj_in"):
+    with pytest.raises(CoprGuardError, match="is not whole"):
         load("configs/noob.safetensors")
 
 
@@ -380,6 +380,26 @@ def test_a_pickle_in_a_folder_is_never_opened(part, folders, monkeypatch):
         load("base")
 
 
+def test_a_gradient_that_spares_memory_is_the_same(monkeypatch):
+    torch.manual_seed(0)
+    coder = autoencoder.Autoencoder(CPU, pipelines.autoencoder(widths=(4, 8, 8, 8)))
+    coder.dtype, pixels, directions = torch.float32, torch.randn(3, 32, 48), torch.randn(2, 4, 4, 6)
+    plain, nudge = coder.pull_back(pixels, list(directions)), 1e-3 * torch.randn(3, 32, 48)
+    moved = (coder.latent(pixels + nudge) - coder.latent(pixels - nudge)) / 2
+    assert float((plain[1] * nudge).sum()) == pytest.approx(
+        float((directions[1] * moved).sum()), rel=0.02
+    )
+    monkeypatch.setattr(autoencoder, "MOST_PLAIN_PIXELS", 0)
+    torch.testing.assert_close(coder.pull_back(pixels, list(directions)), plain)
+
+
+def test_a_folder_that_holds_half_precision_weights_alone(folders):
+    pipelines.sd1().to(torch.float16).save_pretrained("half", variant="fp16")
+    torch.testing.assert_close(
+        output(load("half")), output(load(folders["sd1"])), atol=0.01, rtol=0
+    )
+
+
 def test_networks_take_turns_on_a_small_card():
     moves = []
 
@@ -389,7 +409,7 @@ def test_networks_take_turns_on_a_small_card():
             return self
 
     small, large, huge = (Network(1, size, bias=False) for size in (1, 10, 100))
-    memory = Memory(torch.device("meta"), DENOISER_WORK_BYTES + weight_bytes(large))
+    memory = Memory(torch.device("meta"), WORK_BYTES + weight_bytes(large))
     places = [memory.bring(network).type for network in (small, large, large, huge, small)]
     assert places == ["meta", "meta", "meta", "cpu", "meta"]
     assert moves == [(1, "meta"), (1, "cpu"), (10, "meta"), (10, "cpu"), (1, "meta")]

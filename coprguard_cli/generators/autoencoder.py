@@ -3,7 +3,8 @@
 import copy
 import hashlib
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,15 +13,20 @@ import torch
 from diffusers import AutoencoderKL
 from PIL import Image
 from torch import Tensor
+from torch.autograd import grad
 from torch.utils.checkpoint import checkpoint
 
 from coprguard_cli import storage
-from coprguard_cli.generators.devices import AUTOENCODER_WORK_BYTES, Memory, has_bfloat16
+from coprguard_cli.generators.devices import Memory, has_bfloat16
 
 STABLE_DIFFUSION = "stabilityai/sd-vae-ft-mse"
 STABLE_DIFFUSION_CELL = 8
-MOST_KEPT_VALUES = 2**25
-"""For a gradient, a block with a larger input is run again, as its steps would fill gigabytes."""
+MOST_PLAIN_PIXELS = 512 * 640
+"""The gradient of a larger picture trades time for memory."""
+ENCODING_VALUES, DECODING_VALUES, GRADIENT_VALUES = 700, 850, 1400
+"""The values held at once for each pixel, from benchmarks/model_memory.py with a tenth to spare."""
+PLAIN_GRADIENT_VALUES = 4000
+"""The same where nothing is recomputed, by a count of the encoder's layers."""
 
 
 def to_tensor(image: Image.Image) -> Tensor:
@@ -57,19 +63,23 @@ class Autoencoder:
 
         def compute() -> Tensor:
             config = self._model.config
-            scaled = self._batch(latent / config.scaling_factor + (config.shift_factor or 0))
+            scaled = latent / config.scaling_factor + (config.shift_factor or 0)
+            scaled = self._batch(scaled, DECODING_VALUES * self.cell**2)
             pixels: Tensor = self._model.decode(scaled).sample[0]
             return pixels.cpu()
 
         content = b"decode %d" % latent.shape[-1] + latent.cpu().numpy().tobytes()
         return to_image(self._cached(content, compute) if keep else compute())
 
-    def pull_back(self, image: Image.Image, directions: list[Tensor]) -> list[Tensor]:
+    def pull_back(self, pixels: Tensor, directions: list[Tensor]) -> list[Tensor]:
         """For each direction in the latent, the change of pixels that moves it most that way."""
-        pixels = to_tensor(image).requires_grad_()
-        with torch.enable_grad():
+        pixels = pixels.detach().requires_grad_()
+        if pixels[0].numel() <= MOST_PLAIN_PIXELS:
             latent = self.latent(pixels)
-        return [torch.autograd.grad(latent, pixels, d, retain_graph=True)[0] for d in directions]
+            return [grad(latent, pixels, toward, retain_graph=True)[0] for toward in directions]
+        levels = self._model.encoder.down_blocks
+        with _recomputing([block for level in levels for block in level.resnets]):
+            return [grad(self.latent(pixels), pixels, toward)[0] for toward in directions]
 
     def round_trip(self, image: Image.Image) -> Image.Image:
         return self.decode(self.encode(image))
@@ -81,8 +91,6 @@ class Autoencoder:
         else:
             model = copy.deepcopy(self._given)  # its pipeline may yet be saved, as it was
         model = model.to(self.dtype, memory_format=torch.channels_last)
-        for block in (block for level in model.encoder.down_blocks for block in level.resnets):
-            block.forward = partial(_sparing_memory, block.forward)
         return model.requires_grad_(False)
 
     @cached_property
@@ -99,13 +107,18 @@ class Autoencoder:
     def latent(self, pixels: Tensor) -> Tensor:
         """Like `encode`, from `to_tensor`'s planes and without the cache."""
         config = self._model.config
-        mean: Tensor = self._model.encode(self._batch(pixels)).latent_dist.mean
+        is_plain = pixels[0].numel() <= MOST_PLAIN_PIXELS
+        for_gradient = PLAIN_GRADIENT_VALUES if is_plain else GRADIENT_VALUES
+        batch = self._batch(pixels, for_gradient if pixels.requires_grad else ENCODING_VALUES)
+        mean: Tensor = self._model.encode(batch).latent_dist.mean
         return (mean[0].float().cpu() - float(config.shift_factor or 0)) * float(
             config.scaling_factor
         )
 
-    def _batch(self, planes: Tensor) -> Tensor:
-        self._memory.bring(self._model, work_bytes=AUTOENCODER_WORK_BYTES)
+    def _batch(self, planes: Tensor, values_each: int) -> Tensor:
+        """Makes room on the device for `values_each` values for each point of the planes."""
+        work_bytes = planes[0].numel() * values_each * self.dtype.itemsize
+        self._memory.make_room(self._model, work_bytes=work_bytes)
         return planes[None].to(self.device, self.dtype, memory_format=torch.channels_last)
 
     def _cached(self, content: bytes, compute: Callable[[], Tensor]) -> Tensor:
@@ -119,7 +132,23 @@ class Autoencoder:
         return stored
 
 
-def _sparing_memory(forward: Any, x: Tensor, *arguments: Any, **options: Any) -> Any:
-    if x.requires_grad and x.numel() > MOST_KEPT_VALUES:
-        return checkpoint(forward, x, *arguments, use_reentrant=False, **options)
-    return forward(x, *arguments, **options)
+@contextmanager
+def _recomputing(blocks: list[Any]) -> Iterator[None]:
+    """For a gradient, these blocks keep their inputs alone, and are run again when it is taken."""
+    for block in blocks:
+        block.forward = partial(_in_halves, block)
+    try:
+        yield
+    finally:
+        for block in blocks:
+            del block.forward
+
+
+def _in_halves(block: Any, x: Tensor, temb: None = None) -> Tensor:
+    """A residual block, of which even one whole would fill a card at 1024 px."""
+    steps = x
+    for norm, convolution in [(block.norm1, block.conv1), (block.norm2, block.conv2)]:
+        half = torch.nn.Sequential(norm, block.nonlinearity, convolution)
+        steps = checkpoint(half, steps, use_reentrant=False)
+    total: Tensor = (block.conv_shortcut(x) if block.conv_shortcut else x) + steps
+    return total

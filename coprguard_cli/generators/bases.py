@@ -69,6 +69,8 @@ def load(
         if memory.device.type != "cpu" and kind is not DDPMPipeline and not full_precision:
             dtype = torch.bfloat16 if kind is FluxPipeline else torch.float16
         options: dict[str, Any] = {"dtype": dtype, "use_safetensors": True}
+        if any(Path(source).glob("*/*.fp16.safetensors")) and not _is_file(name):
+            options["variant"] = "fp16"
         if kind is StableDiffusionPipeline:
             options |= {"safety_checker": None, "requires_safety_checker": False}
         elif kind is StableDiffusionXLPipeline:
@@ -112,6 +114,8 @@ def _explained(name: str) -> Iterator[None]:
         yield
     except LOAD_ERRORS as error:
         cause = " ".join(str(error).split())[:400]
+        if "meta tensor" in cause:  # a weight that was never filled in
+            raise CoprGuardError(f"{name} is not whole: it lacks some of its tensors.") from error
         raise CoprGuardError(
             f"Could not load the model {name}. It must be a .safetensors file, or the folder or "
             f"hub name of a diffusers pipeline with .safetensors weights. The cause: {cause}"

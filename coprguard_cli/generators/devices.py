@@ -1,6 +1,7 @@
 """Where the networks run, and how they take turns on a graphics card too small for all of them."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,10 +10,10 @@ from coprguard_cli.choices import Device
 from coprguard_cli.errors import CoprGuardError
 
 CPU = torch.device("cpu")
-DENOISER_WORK_BYTES = 1.5e9
-"""What a denoiser or a text encoder needs beside its weights, at 1024 px."""
-AUTOENCODER_WORK_BYTES = 6e9
-"""The same for the autoencoder, in float32. benchmarks/models.py works out both."""
+WORK_BYTES = 1e9
+"""Kept free for a denoiser or a text encoder: three times what benchmarks/model_memory.py finds."""
+STREAMING_BYTES = 4e9
+"""The same while a denoiser passes through, with its current block."""
 
 
 def choose(wanted: Device = "auto") -> torch.device:
@@ -49,31 +50,37 @@ class Memory:
         self._capacity = capacity_bytes
         self._held: list[Any] = []
         self._streamed: list[Any] = []
-        self._last: tuple[tuple[Any, ...], torch.device] = (), device
+        self._sizes: dict[Any, int] = {}
 
-    def bring(self, *networks: Any, work_bytes: float = DENOISER_WORK_BYTES) -> torch.device:
-        """Make networks ready to run together. Returns the device for their inputs.
+    def bring(self, *networks: Any) -> torch.device:
+        """Make a denoiser, or some text encoders, ready to run. Returns the device for the inputs.
 
         A denoiser that is too large by itself, as Flux is for most cards, passes through a block
         at a time. Text encoders that are too large stay on the CPU.
         """
-        if networks == self._last[0]:
-            return self._last[1]
-        others = [network for network in self._held if network not in networks]
-        if weight_bytes(*networks, *others) + work_bytes > self._capacity:
-            for network in others:
-                network.to(CPU)
-            self._held = [network for network in self._held if network in networks]
-        device = self.device
-        if (
-            work_bytes > DENOISER_WORK_BYTES
-            or weight_bytes(*networks) + work_bytes <= self._capacity
-        ):
-            self._held += [network.to(device) for network in networks if network not in self._held]
+        if self._bytes(networks) + WORK_BYTES <= self._capacity:
+            self.make_room(*networks, work_bytes=WORK_BYTES)
         elif not hasattr(networks[0], "enable_group_offload"):
-            device = CPU
-        elif networks[0] not in self._streamed:
-            networks[0].enable_group_offload(device, num_blocks_per_group=1)
-            self._streamed.append(networks[0])
-        self._last = networks, device
-        return device
+            return CPU
+        else:
+            self.make_room(work_bytes=STREAMING_BYTES)
+            if networks[0] not in self._streamed:
+                networks[0].enable_group_offload(self.device, num_blocks_per_group=1)
+                self._streamed.append(networks[0])
+        return self.device
+
+    def make_room(self, *networks: Any, work_bytes: float) -> None:
+        """Put networks on the device, and send others to the CPU, the least recently used first."""
+        others = [network for network in self._held if network not in networks]
+        while others and self._bytes([*networks, *others]) + work_bytes > self._capacity:
+            others.pop(0).to(CPU)
+        for network in networks:
+            if network not in self._held:
+                network.to(self.device)
+        self._held = [*others, *networks]
+
+    def _bytes(self, networks: Sequence[Any]) -> int:
+        for network in networks:
+            if network not in self._sizes:
+                self._sizes[network] = weight_bytes(network)
+        return sum(self._sizes[network] for network in networks)

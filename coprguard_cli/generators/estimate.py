@@ -18,6 +18,7 @@ def seconds(model: Generator, how: Sampling, samples: int, probing: list[Effort]
     """For each of the efforts that probing may take, with the samples."""
     side = how.side // model.cell
     noisy, given = torch.zeros(2, model.channels, side, side), stack([model.condition()] * 2)
+    model.memory.bring(model.denoiser)
     each_pass = _timed(lambda: model.predict(noisy, torch.tensor([1, 1]), given))
     coder, pixels = model.autoencoder, torch.zeros(3, how.side, how.side)
     if coder:

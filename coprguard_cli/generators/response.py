@@ -14,6 +14,7 @@ from PIL import Image
 from torch import Tensor
 
 from coprguard_cli.errors import CoprGuardError
+from coprguard_cli.generators.autoencoder import to_tensor
 from coprguard_cli.generators.framing import Framing
 from coprguard_cli.generators.generator import Generator, stack
 from coprguard_cli.generators.originals import Original
@@ -73,7 +74,7 @@ class Responses:
             both = pulls(errors[0].mean(1), errors[1].mean(1), cell)
             if self._model.autoencoder:
                 self._tick()
-                both = self._model.autoencoder.pull_back(self._image(picture, at), both)
+                both = self._model.autoencoder.pull_back(to_tensor(self._image(picture, at)), both)
             layer = private.Layer(self._pixels(picture), self._originals[picture].shape)
             planes = (at.undo(_levelled(pull, cell * self.cell)) for pull in both)
             rows = [layer.evened(layer.features(plane)) for plane in planes]
