@@ -25,7 +25,7 @@ RUNS = {
     **{f"full-{n}": f"{FULL} --key {k} --steps 1000 --samples 24" for n, k in enumerate(KEYS, 1)},
     **{f"lora-{n}": f"{LORA} --key {k} --samples 32" for n, k in enumerate(KEYS, 1)},
     **{
-        f"{kind}-{strength}": f"{FULL} --key 6 --steps 1000 --samples 16 --strength {strength}"
+        f"{kind}-{strength}": f"{FULL} --key 6 --steps 600 --samples 10 --strength {strength}"
         for kind in DRAWINGS
         for strength in ("subtle", "standard", "strong")
     },
