@@ -5,6 +5,7 @@ Usage: python -m benchmarks.diffusion [RUN... | table]
 With no name it does every run, in about six core-hours. Each can be stopped and resumed.
 """
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -64,9 +65,13 @@ def table():
 
 def trained_on(name):
     kind = name.partition("-")[0]
-    if kind in DRAWINGS:
-        return art.folder(kind, "held-out")
-    return pictures.folder("large" if name == "large" else "portraits")
+    if kind not in DRAWINGS:
+        return pictures.folder("large" if name == "large" else "portraits")
+    folder = Path("runs", f"{kind}-art")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in art.paths(kind, "held-out")[::2][:20]:
+        shutil.copy(path, folder)
+    return folder
 
 
 def main(names):

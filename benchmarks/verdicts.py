@@ -227,10 +227,17 @@ def samples():
     return rows
 
 
+def cell(value):
+    if not isinstance(value, dict):
+        return value
+    return f"{value.get('detected', 0)} detected, {value.get('suspicious', 0)} suspicious"
+
+
 def table():
     for name, rows in runs.kept("verdicts").items():
         columns = list(next(iter(rows.values())))
-        runs.print_table([name, *columns], [[label, *row.values()] for label, row in rows.items()])
+        lines = [[label, *map(cell, row.values())] for label, row in rows.items()]
+        runs.print_table([name, *columns], lines)
 
 
 PARTS = {"picking": picking, "spread": spread, "reposts": reposts, "samples": samples}
