@@ -34,8 +34,8 @@ FOLDERS = {
     "tuning": ["animals", *art.FLAT_FOLDERS["tuning"]],
     "held-out": ["people", *art.FLAT_FOLDERS["held-out"]],
 }
-COUNTS = {"same artists": 200, "same style": 350, "same frame": 100, "same title": 100}
-COUNTS |= {"same page": 50}
+COUNTS = {"same artists": 200, "same style": 450, "same frame": 130, "same title": 130}
+COUNTS |= {"same page": 75}
 
 
 def words(name: str) -> list[str]:

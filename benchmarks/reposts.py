@@ -1,6 +1,6 @@
 """Measures the finding of reposts, against a ledger of 10,000 pictures. See docs/reposts.md.
 
-    edits       every picture of benchmarks/art.py, under every edit of benchmarks/edits.py
+    edits       30 pictures of each kind in benchmarks/art.py, under each of benchmarks/edits.py
     lookalikes  the images of benchmarks/lookalikes.py, none of which is a repost
     strips      parts of long strips, and the strips whole
     thumbnails  a ledger that holds only the 64 px thumbnails of release 1.0.0
@@ -36,14 +36,14 @@ from coprguard_cli.images import display
 from coprguard_cli.ledger import references
 from coprguard_cli.ledger.database import Ledger
 from coprguard_cli.ledger.pictures import Pictures, Protection
-from coprguard_cli.matching import reference
+from coprguard_cli.matching import features, reference
 from coprguard_cli.matching.finder import Finder
 from coprguard_cli.training import corpus
 
 RESULTS = Path(__file__).parent / "results/reposts"
 FILLERS, FILLER_SOURCES, FILLER_SIZE = 10_000, 1_250, (640, 512)
 FILLER_FOLDERS = {"computer", "signs_and_symbols", "office", "geography", "education", "games"}
-LOOKALIKES = 1_000
+PICTURES, LOOKALIKES = 30, 1_000
 THUMBNAIL_EDITS = ["resized", "mirrored", "third", "border"]
 
 
@@ -184,7 +184,19 @@ def command(home: Path, *arguments: object) -> dict:
     return {"result": json.loads(result), "wall_s": wall, "cpu_s": cpu, "peak_mb": kilobytes / 1000}
 
 
+def top_up(ledger: Ledger) -> None:
+    """Give each picture as many features as a detailed painting has, by adding other pictures'."""
+    rows = ledger.query("SELECT original_sha256, features FROM reference_features")[:FILLERS]
+    size = features.PICTURE_FEATURES * features.FEATURE.itemsize
+    with ledger.transaction():
+        for number, (name, _) in enumerate(rows):
+            full = b"".join(rows[number - 97 * step][1] for step in range(12))[:size]
+            change = "UPDATE reference_features SET features = ? WHERE original_sha256 = ?"
+            ledger.query(change, full, name)
+
+
 def speed(ledger: Ledger, half: str) -> dict:
+    top_up(ledger)
     home, finder = ledger.file.parent, references.finder(ledger)
     pictures = [edits.fitted(Image.open(p), 1024) for p in pick(list(named_art(half).values()), 40)]
     others = sorted(lookalikes.folder(half).glob("same artists/*"))[:40]
@@ -257,13 +269,14 @@ def main() -> None:
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--half", choices=art.HALVES, default="held-out")
     parser.add_argument("--samples", type=Path, nargs="*", default=[])
-    parser.add_argument("--most", type=int, help="pictures of each kind, for a quick look")
+    parser.add_argument("--most", type=int, default=PICTURES, help="pictures of each kind")
     options = parser.parse_args()
     cv2.setNumThreads(1)
+    bytes(32_000_000)  # as in workers.in_order: glibc then keeps large blocks
     for part in options.parts or ["edits", "lookalikes", "strips", "thumbnails", "speed"]:
         result = measure(part, options.half, options.samples, options.most)
         show(result)
-        if options.half == "held-out" and not options.most:
+        if options.half == "held-out" and options.most >= PICTURES:
             RESULTS.mkdir(exist_ok=True)
             (RESULTS / f"{part}.json").write_text(json.dumps(result, indent=1) + "\n")
 
