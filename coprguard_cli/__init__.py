@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     )
     from coprguard_cli.jobs.audit import AuditOptions, AuditResult, audit
     from coprguard_cli.jobs.calibrate import CalibrationResult, calibrate
+    from coprguard_cli.jobs.model.audit import ModelOptions, audit_model
     from coprguard_cli.jobs.protect import ProtectOptions, ProtectResult, protect
     from coprguard_cli.jobs.stamp import StampResult, stamp
     from coprguard_cli.jobs.verify import Verification, VerifyOptions, verify
@@ -41,6 +42,7 @@ __all__ = [
     "Cancelled",
     "CoprGuardError",
     "KeyInfo",
+    "ModelOptions",
     "ProtectOptions",
     "ProtectResult",
     "ProtectedBytes",
@@ -50,6 +52,7 @@ __all__ = [
     "VerifyOptions",
     "audit",
     "audit_bytes",
+    "audit_model",
     "back_up",
     "calibrate",
     "cancellable",
@@ -68,6 +71,7 @@ _MODULES = (
     "jobs.protect",
     "jobs.audit",
     "jobs.calibrate",
+    "jobs.model.audit",
     "jobs.stamp",
     "jobs.verify",
     "api",

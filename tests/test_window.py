@@ -15,7 +15,7 @@ import platformdirs
 import pytest
 
 from coprguard_cli import storage
-from coprguard_cli.app import drops, server, shortcut
+from coprguard_cli.app import drops, phrases, server, shortcut
 from coprguard_cli.app.calls import wire
 from coprguard_cli.app.guard import Address
 from coprguard_cli.app.tasks import Tasks
@@ -242,6 +242,13 @@ def test_a_failed_job_is_a_sentence_that_names_a_screen_and_no_command(window):
     error = window.ended("images")["error"]
     assert "Key and backup" in error
     assert "coprguard " not in error
+
+
+def test_advice_names_the_controls():
+    advice = phrases.for_window("a--force.png: too flat; try --strength strong --only-new")
+    assert advice == (
+        "a--force.png: too flat; try the setting 'Strength: strong' with 'Only new pictures' ticked"
+    )
 
 
 def test_a_screen_does_one_job_at_a_time_and_quitting_cancels_it():

@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 
 import coprguard_cli as coprguard
 from coprguard_cli.app.screens import protect as protect_screen
-from coprguard_cli.keys import keyring
+from coprguard_cli.keys import keyring, sealing
 from coprguard_cli.reports import wording
 from tests import authority as loopback
 from tests import window as served
@@ -208,6 +208,34 @@ def test_a_repost_leads_to_a_report_that_verifies(page, key):
     notice = Path("evidence/site-form.txt").read_text("utf-8")
     assert MARKUP in notice
     assert "https://example.org/post" in notice
+
+
+def test_a_model_file_is_read_and_tested(page, art, monkeypatch):
+    pytest.importorskip("torch")
+    from tests import pipelines
+    from tests.test_model_audit import KOHYA, samples, write_lora
+
+    monkeypatch.setattr(samples, "STEPS", 2)
+    pipelines.sd1().save_pretrained("base")
+    write_lora(KOHYA | {"modelspec.title": MARKUP})
+    coprguard.protect(art / "0.png")
+    press(page, "Check a model", "link")
+    drop(page, "style.safetensors")
+    expect(page.get_by_role("definition").get_by_text(MARKUP)).to_be_visible()
+    press(page, "Test the model")
+    expect(text(page, "Choose the base model first")).to_be_visible()
+    choose(page, "base")
+    text(page, "Settings").press("Enter")
+    page.get_by_label("Images to generate").select_option("0")
+    press(page, "Test the model")
+    expect(page.locator(".verdict")).to_have_text("Not detected")
+    text(page, "The statistics").press("Enter")
+    expect(page.get_by_role("cell", name="Probe", exact=True)).to_be_visible()
+    text(page, "Make a signed report").press("Enter")
+    press(page, "Make the report")
+    with page.expect_download() as saved:
+        press(page, "Save the report", "link")
+    assert sealing.open_sealed(Path(saved.value.path()).read_bytes())["subject"] == "model"
 
 
 def test_a_locked_backup_restores_on_another_computer(page, key, home):

@@ -5,13 +5,18 @@ import re
 from coprguard_cli.text import printable
 
 CONTROLS = {
-    r"--strength (\w+)": r"the strength '\1' (in Settings)",
-    r"--format (\w+)": r"the format '\1' (in Settings)",
-    r"(with|or|use) --max-size( \d+)?": r"\1 a shorter 'Longer side' (in Settings)",
+    r" --only-new": " with 'Only new pictures' ticked",
+    r"--strength (\w+)": r"the setting 'Strength: \1'",
+    r"--format (\w+)": r"the setting 'Format: \1'",
+    r"--max-size (\d+)": r"the setting 'Longer side: \1 px'",
     r"--force": "'Move files that are in the way' (in Settings)",
     r"add --remark": "tick 'Renew older marks' (in Settings)",
     r"another -o\b": "another folder for the copies (in Settings)",
     r"\(--generated\)": "(the tick box under the images)",
+    r"pass their folder with --originals": "choose their folder as 'Your originals' (in Settings)",
+    r"--originals": "'Your originals'",
+    r"--baseline": "the base model's images",
+    r"as --prompt": "as the prompt (in Settings)",
     r"\(--url\)": "('Where you found it')",
     r"\(--work\)": "('Where you published your work')",
     r"\(--work FILE\)": "('Pictures of yours to show')",
@@ -21,6 +26,9 @@ CONTROLS = {
     r"'coprguard key list'": "Key and backup",
     r": coprguard key new NAME": ".",
     r"'?coprguard doctor --repair'?": "Repair (in Key and backup)",
+    r" Run: coprguard key export \S+": "",
+    r"run 'coprguard key use NAME' or 'coprguard key new NAME'": "go to Key and backup",
+    r"with 'coprguard key use NAME'": "in Key and backup",
     r"'coprguard protect'": "Protect",
 }
 

@@ -54,7 +54,7 @@ export function modelScreen() {
   const hub = h("div.stack");
   const samples = [
     ["", "The usual number"],
-    ["0", "None: quickest"],
+    ["0", "None: only probe it"],
     ["128", "128: slower, and more sensitive"],
   ];
   const test = h(
@@ -118,7 +118,6 @@ export function modelScreen() {
 
   async function submit({ download, samples, prompt }) {
     const values = { base: base.paths()[0], hub_base: download?.checked ? download.value : null };
-    if (!values.base && !values.hub_base) throw new Error("Choose the base model first.");
     await call("audit_model", {
       ...values,
       path: model.paths()[0],
@@ -142,7 +141,7 @@ export function modelScreen() {
     evidence(task),
     nextSteps(view),
     disclosure("The statistics", table(view.tests.headings, view.tests.rows), facts(view.facts)),
-    pictures("Your pictures that carry the verdict", view.proven),
+    pictures("Your pictures that it learned", view.proven),
     pictures("What the model drew", view.samples),
   ];
 

@@ -66,7 +66,7 @@ export function protectScreen() {
   }
   saveIn(null);
 
-  async function submit({ strength, size, format, optOut, force, remark }) {
+  async function submit({ strength, size, format, optOut, force, remark, onlyNew }) {
     await call("protect", {
       paths: art.paths(),
       output: output?.path,
@@ -76,9 +76,10 @@ export function protectScreen() {
       opt_out: optOut.checked,
       force: force.checked,
       remark: remark.checked,
+      only_new: onlyNew.checked,
     });
-    strength.value = ""; // these three are for one run
-    force.checked = remark.checked = false;
+    strength.value = ""; // these are for one run
+    force.checked = remark.checked = onlyNew.checked = false;
     await refresh();
   }
 
@@ -110,6 +111,11 @@ export function protectScreen() {
         field("Format", select("format", formats)),
       ),
       check("optOut", "Add the “no AI training” statement", null, true),
+      check(
+        "onlyNew",
+        "Only new pictures",
+        "Leave the copies that exist as they are, whatever settings made them.",
+      ),
       check(
         "remark",
         "Renew older marks",

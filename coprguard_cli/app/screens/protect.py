@@ -5,6 +5,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from statistics import mode
 from typing import Annotated
 
 import platformdirs
@@ -45,6 +46,7 @@ def protect(
     opt_out: bool = True,
     force: bool = False,
     remark: bool = False,
+    only_new: bool = False,
 ) -> None:
     options = job.ProtectOptions(
         strength=strength,
@@ -54,6 +56,7 @@ def protect(
         output=output,
         force=force,
         remark=remark,
+        only_new=only_new,
     )
 
     def work(task: Task) -> View:
@@ -69,15 +72,16 @@ def protect(
 
 @action
 def earlier_settings(window: Window, paths: list[Place]) -> View | None:
-    """What these pictures' latest copy was made with, so that a weekly run does the same."""
+    """What most of these pictures' copies were made with, so that a weekly run does the same."""
     wanted = {drops.kept_originals() / p.name if window.drops.holds(p) else p for p in paths}
     with Ledger(create=False) as ledger:
         records = Pictures(ledger).all()
-    for record in reversed(records):
-        if wanted & {record.original_path, *record.original_path.parents}:
-            size, format, opt_out = (v.replace("None", "") for v in Settings.of(record).layout)
-            return {"size": size, "format": format, "opt_out": opt_out != "False"}
-    return None
+    latest = {record.original_path: Settings.of(record).layout for record in records}
+    layouts = [layout for path, layout in latest.items() if wanted & {path, *path.parents}]
+    if not layouts:
+        return None
+    size, format, opt_out = (word.replace("None", "") for word in mode(layouts))
+    return {"size": size, "format": format, "opt_out": opt_out != "False"}
 
 
 @action
