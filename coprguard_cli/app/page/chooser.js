@@ -106,7 +106,7 @@ export function chooser({
     fill(
       element,
       !small && strip,
-      h("div.bar", h("div", h("p.prompt", names), count), actions),
+      h("div.bar", h("div", small && h("small", title), h("p.prompt", names), count), actions),
       warning,
     );
     if (kind !== "pictures") return;

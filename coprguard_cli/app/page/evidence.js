@@ -115,10 +115,11 @@ export function evidencePanel(screen) {
     ),
     submitButton("Make the report"),
   );
+  const title = h("summary");
   const failure = h("div.stack");
   const panel = h(
     "details.card.evidence",
-    h("summary", "Make a signed report, and a takedown notice"),
+    title,
     h(
       "div.stack",
       failure,
@@ -126,7 +127,9 @@ export function evidencePanel(screen) {
     ),
   );
 
-  return (task) => {
+  return (task, { answers }) => {
+    const isDetected = answers.some(({ verdict }) => verdict === "detected");
+    fill(title, "Make a signed report", isDetected && ", and a takedown notice");
     if (check) {
       panel.open = false;
       entries.reset(); // the addresses were another suspect's

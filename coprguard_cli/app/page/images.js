@@ -119,7 +119,7 @@ export function imagesScreen() {
       "Are they reposts of your pictures, or from a model that learned your mark?",
     ),
     taskScreen("images", form(submit, suspects, generated, settings, start), (view, task, back) =>
-      result(view, evidence(task), back),
+      result(view, evidence(task, view), back),
     ),
   ];
 }

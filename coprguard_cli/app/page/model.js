@@ -138,8 +138,8 @@ export function modelScreen() {
   const result = (view, task, back) => [
     button([icon("left"), "Check another model"], back, ".back"),
     answerCards(view),
-    evidence(task),
     nextSteps(view),
+    evidence(task, view),
     disclosure("The statistics", table(view.tests.headings, view.tests.rows), facts(view.facts)),
     pictures("Your pictures that it learned", view.proven),
     pictures("What the model drew", view.samples),
