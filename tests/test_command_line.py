@@ -18,7 +18,8 @@ import sys
 from coprguard_cli.commands.main import main
 
 def watch(event, arguments):
-    assert not event.startswith("socket."), "network use"
+    is_local = event == "socket.gethostname"  # the platform module asks for it on Windows
+    assert is_local or not event.startswith("socket."), event
 
 sys.addaudithook(watch)
 try:

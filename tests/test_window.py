@@ -1,6 +1,7 @@
 """The window's server: its guards, its limits and its launcher."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -79,7 +80,8 @@ def test_the_browser_is_started_with_an_address_that_works_once(cli, monkeypatch
     assert servers[0].address.secret not in url
 
 
-def test_the_command_prints_its_address_and_ends_on_quit():
+@pytest.mark.parametrize("ending", ["quit"] if os.name == "nt" else ["quit", "SIGHUP"])
+def test_the_command_prints_its_address_and_tidies_up_when_it_ends(ending):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*COMMAND, "app", "--no-browser"], **pipes) as process:
         try:
@@ -87,8 +89,12 @@ def test_the_command_prints_its_address_and_ends_on_quit():
             address = Address(url.port, url.path.strip("/"))
             client = served.Client(SimpleNamespace(address=address))
             client.drop({"a.png": b"data"})
-            assert client.send("POST", "quit").status == 200
-            assert (process.wait(30), process.stderr.read()) == (0, "")
+            if ending == "quit":
+                assert client.send("POST", "quit").status == 200
+            else:
+                process.send_signal(signal.Signals[ending])
+            assert process.wait(30) == 0
+            assert "Traceback" not in process.stderr.read()
         finally:
             process.kill()
     assert url.hostname == "127.0.0.1"

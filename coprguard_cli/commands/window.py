@@ -1,5 +1,6 @@
 """coprguard app"""
 
+import signal
 import threading
 from typing import Annotated
 
@@ -40,4 +41,11 @@ def app(
     if browser:  # on a thread, since some browsers return only when they close
         url = server.address.one_time_url()
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-    server.run()
+    # Closing the terminal is the usual way to stop, and should tidy up as Quit does.
+    endings = [number for number in signal.Signals if number.name in ("SIGHUP", "SIGTERM")]
+    usual = {number: signal.signal(number, lambda *_: server.stop()) for number in endings}
+    try:
+        server.run()
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
