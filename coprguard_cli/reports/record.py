@@ -60,14 +60,14 @@ def as_record(result: AuditResult) -> dict[str, Any]:
 
 
 def as_csv(result: AuditResult) -> bytes:
-    """A row for each picture. Other files' names are nobody's business, and the table is handed on.
+    """A row for each image. Other files' names stay out, as the table may be handed on.
 
     It has a byte-order mark, without which Excel garbles names that are not ASCII.
     """
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(COLUMNS)
-    pictures = (file for file in result.files if file.is_picture)
+    pictures = (file for file in result.files if file.status != "skipped")
     writer.writerows([_cell(getattr(file, column)) for column in COLUMNS] for file in pictures)
     return text.getvalue().encode("utf-8-sig")
 
