@@ -13,6 +13,8 @@ from coprguard_cli.commands import main
 from coprguard_cli.mark.versions import CURRENT
 from tests.helpers import ROOT, folder_of, run
 
+WINE_NOISE = "Failed to create DXGI factory.\n"
+"""From onnxruntime, under a Wine that has no display."""
 WATCHED = """
 import sys
 from coprguard_cli.commands.main import main
@@ -61,7 +63,7 @@ def test_no_torch_no_network_and_no_noise(arguments, loaded, key):
     folder_of("art", range(20))
     command = [sys.executable, "-c", WATCHED, *arguments.split()]
     result = subprocess.run(command, capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, result.stderr.removeprefix(WINE_NOISE)) == (0, "")
     assert result.stdout.splitlines()[-1] == loaded
     assert "\x1b" not in result.stdout
 

@@ -40,7 +40,8 @@ def test_key_files_are_private_and_never_replaced(cli, home):
     cli("key", "new")
     cli("key", "export", "backup.json")
     before = snapshot(home.parent)
-    assert all(path.stat().st_mode & 0o077 == 0 for path in [*before, home, home / "keys"])
+    if os.name != "nt":  # where the profile's own access list does this, and modes mean nothing
+        assert all(path.stat().st_mode & 0o077 == 0 for path in [*before, home, home / "keys"])
     assert cli("key", "new").status == cli("key", "export", "backup.json").status == 1
     assert snapshot(home.parent) == before
 
@@ -113,7 +114,7 @@ def test_a_killed_first_runs_scratch_key_is_removed(home):
 
 
 def test_a_passphrase_that_is_not_text_is_refused(cli, key, monkeypatch):
-    monkeypatch.setenv("COPRGUARD_PASSPHRASE", os.fsdecode(b"caf\xe9"))
+    monkeypatch.setenv("COPRGUARD_PASSPHRASE", "caf\udce9")
     assert "UTF-8" in cli("key", "export", "backup.json", "--passphrase").err
     assert "UTF-8" in cli("key", "import", GOLDEN / "locked.json").err
 

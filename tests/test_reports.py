@@ -3,6 +3,7 @@
 import codecs
 import csv
 import json
+import os
 import re
 import shutil
 from functools import cache
@@ -14,7 +15,8 @@ from coprguard_cli.keys import claimant, keyring, sealing
 from tests.helpers import encoded, fixed_key, folder_of, mark, marked, paint
 
 AWKWARD = ["=1+1.png", "<img src=x onerror=alert(1)>.png", "夜桜 & 'été'.png", "a<!--<script>.png"]
-
+if os.name == "nt":  # which forbids < and > in names
+    AWKWARD = [name.replace("<", "&lt;").replace(">", "&gt;") for name in AWKWARD]
 
 NAME, URL = "<b>夜桜</b> & Co", 'https://example.org/a?b=c&d="><img>'
 
@@ -39,8 +41,7 @@ def repost(number):
 
 @pytest.fixture
 def page():
-    from playwright.sync_api import sync_playwright
-
+    sync_playwright = pytest.importorskip("playwright.sync_api").sync_playwright
     browser = shutil.which("chromium") or shutil.which("google-chrome")
     if not browser:
         pytest.skip("no Chromium on PATH")

@@ -50,8 +50,8 @@ def test_the_summary_names_what_is_new_and_only_that(cli, done):
     folder_of("art", [2])
     retouch("art/1.png")
     out = cli("protect", "art").out
-    assert "New, to upload:\n  art-protected/2.png\n" in out
-    assert "to upload again:\n  art-protected/1.png\n" in out
+    assert "New, to upload:\n  art-protected/2.png\n" in out.replace(os.sep, "/")
+    assert "to upload again:\n  art-protected/1.png\n" in out.replace(os.sep, "/")
     assert "the mark can show" in out
     assert "0.png" not in out
     again = cli("protect", "art").out
@@ -104,7 +104,7 @@ def test_a_copy_follows_its_renamed_original(cli, done):
     assert "Would rename 1 copy" in cli("protect", "art", "--dry-run").out
     assert snapshot("art-protected") == done
     out = cli("protect", "art").out
-    assert "art-protected/0.png -> art-protected/sold/dragon.png" in out
+    assert "art-protected/0.png -> art-protected/sold/dragon.png" in out.replace(os.sep, "/")
     copies = snapshot("art-protected")
     assert copies[Path("art-protected/sold/dragon.png")][0] == done[Path("art-protected/0.png")][0]
     assert (len(copies), changes()) == (2, {})
@@ -112,7 +112,7 @@ def test_a_copy_follows_its_renamed_original(cli, done):
 
 def test_a_copy_without_an_original_is_named_and_kept(cli, done):
     Path("art/0.png").unlink()
-    assert "no longer want:\n  art-protected/0.png" in cli("protect", "art").out
+    assert f"no longer want:\n  art-protected{os.sep}0.png" in cli("protect", "art").out
     assert "Still no original for 1 copy" in cli("protect", "art").out
     assert snapshot("art-protected") == done
 
