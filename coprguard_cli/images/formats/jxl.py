@@ -19,6 +19,10 @@ HEADER_BYTES = 40
 SIZE_BITS, PREVIEW_BITS = ((9, 13, 18, 30), (5,)), ((6, 8, 10, 12), (0, 0, 5, 9))
 """The lengths that a side's number may have: in pixels, and in blocks of eight."""
 
+# With more, each calling thread gets a pool, which it joins as it ends. On Windows it holds the
+# loader's lock then, which the pool needs in order to end, and no thread can ever start again.
+pyjpegxl.set_num_threads(1)
+
 
 def size(data: bytes) -> tuple[int, int]:
     header = pyjpegxl.probe(data)
