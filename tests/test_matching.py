@@ -97,6 +97,14 @@ def test_a_shared_frame_or_title_makes_no_repost(template, kind):
     assert names(finder, edits.saved(template(kind(1), 1))) == []
 
 
+def test_a_shared_badge_makes_no_repost():
+    ours, theirs = painting(0).copy(), painting(1).resize((400, 400))
+    ours.paste(painting(2).resize((130, 130)), (300, 200))
+    theirs.paste(painting(2).resize((300, 300)), (50, 50))
+    assert align(np.asarray(ours), np.asarray(theirs)) is None
+    assert align(np.asarray(ours), np.asarray(ours.crop((270, 170, 460, 360)))) is not None
+
+
 def test_every_picture_in_a_contact_sheet_is_found_at_its_place(finder):
     sheet = Image.new("RGB", (1280, 720), "white")
     for n in range(9):

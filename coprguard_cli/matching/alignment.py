@@ -19,6 +19,8 @@ COMPARED_STRIP_PX, SMALLEST_SIDE_PX = 96, 24
 ROUGH_PASSES, FINE_PASSES = [(2, 1.5), (0, 0.7)], [(0, 1.0)]
 FINER_BY = 1.3
 """A suspect that has this much more resolution than the comparison used is aligned once more."""
+PANEL_RATIO = 1.5
+"""Of a strip, a panel of this shape counts as a whole picture."""
 SAMPLE_STEP_PX = 4
 
 
@@ -110,7 +112,8 @@ def confirm(reference: Reference, suspect: Pixels, transform: Transform) -> Sigh
     if warp is None:
         return None
     seen, inside = geometry.warped(nearby, warp, small), geometry.reach(nearby, warp, small)
-    compared = comparison.compare(small, seen, inside)
+    whole_px = min(picture.size, PANEL_RATIO * min(picture.shape) ** 2) / geometry.scale(frame) ** 2
+    compared = comparison.compare(small, seen, inside, whole_px)
     transform = back @ warp @ np.linalg.inv(frame)
     return Sighting(reference, transform, compared, frame) if compared.same else None
 

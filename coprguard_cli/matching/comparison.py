@@ -32,6 +32,8 @@ LEAST_AGREEMENT_CUT_OUT = 0.5
 """A figure that was cut out of its paper has a new background beside every outer line."""
 LEAST_THICKNESS = 0.5
 """A crop to a third of the area has about 0.58, and a title bar about 0.2."""
+SMALL_PART, LEAST_LIKENESS_SMALL_PART = 0.15, 0.85
+"""Under this share of the picture, nearly all in view must agree: an arrow or a word is common."""
 LEAST_DETAIL_PX = 600
 
 
@@ -60,8 +62,11 @@ def evened(grey: Pixels) -> Pixels:
     return np.asarray(cv2.convertScaleAbs(band / contrast, alpha=EVENED_LEVELS, beta=128))
 
 
-def compare(picture: Pixels, suspect: Pixels, inside: Mask) -> Comparison:
-    """Both are grey, in one frame. `inside` is where the suspect reaches."""
+def compare(picture: Pixels, suspect: Pixels, inside: Mask, whole_px: float) -> Comparison:
+    """Both are grey, in one frame. `inside` is where the suspect reaches.
+
+    `picture` may be only a part, and `whole_px` is the area of the whole at this size.
+    """
     ours, theirs = detail(picture), detail(suspect)
     our_power, their_power = _power(ours, ours), _power(theirs, theirs)
     strong = np.percentile(our_power[inside], 90) if inside.any() else 0
@@ -81,8 +86,10 @@ def compare(picture: Pixels, suspect: Pixels, inside: Mask) -> Comparison:
         enough = LEAST_AGREEMENT_CUT_OUT
     else:
         enough = LEAST_AGREEMENT if likeness > 0.5 else LEAST_AGREEMENT_PART
+    small = np.count_nonzero(depth) < SMALL_PART * whole_px
+    telling = likeness >= LEAST_LIKENESS_SMALL_PART or not small
     return Comparison(
-        bool(agreement >= enough and thickness >= LEAST_THICKNESS),
+        bool(agreement >= enough and thickness >= LEAST_THICKNESS and telling),
         agreement,
         likeness,
         inside & ~_changed(_changed(foreign, cv2.MORPH_CLOSE), cv2.MORPH_DILATE, 3),
