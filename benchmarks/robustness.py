@@ -191,8 +191,9 @@ def threshold_z():
 
 
 def print_by_kind(title, rows, lines):
-    groups = {kind: [row for row in rows if row["kind"] == kind] for kind in art.KINDS}
-    groups = {kind: group for kind, group in groups.items() if group}
+    groups = {}
+    for row in rows:
+        groups.setdefault(row["kind"], []).append(row)
     cells = [[name, *map(cell, groups.values())] for name, cell in lines.items()]
     runs.print_table([title, *groups], cells)
 
@@ -208,7 +209,9 @@ def print_quality(title, rows):
     lines["tint over 2"] = lambda group: sum(row["tint"] > 2 for row in group)
     for shown in marking.SHOWS:
         lines[shown] = lambda group, s=shown: sum(s in row.get("shows", ()) for row in group)
-    print_by_kind(title, rows, lines)
+    # The photographs' files name their authors.
+    parted = [row | {"kind": "photograph"} if "_by_" in row["name"] else row for row in rows]
+    print_by_kind(title, parted, lines)
 
 
 def print_reposts(rows):
