@@ -254,11 +254,21 @@ def test_a_full_disk_leaves_no_partial_file_and_the_next_run_carries_on(cli, art
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_run_is_carried_on(stop, cli, key):
     folder_of("art", range(12))
-    process = subprocess.Popen([*COMMAND, "protect", "art"], stderr=subprocess.PIPE)
-    while process.poll() is None and len(list(Path().glob("art-protected/*.png"))) < 2:
-        time.sleep(0.005)
-    process.send_signal(stop)
-    assert b"Traceback" not in process.communicate()[1]
+    script = f"""
+import itertools, os
+from coprguard_cli.__main__ import main
+from coprguard_cli.jobs import marking
+
+def mark(*arguments, count=itertools.count(), real=marking.mark):
+    if next(count) == 2:
+        os.kill(os.getpid(), {stop.value})
+    return real(*arguments)
+
+marking.mark = mark
+main()
+"""
+    command = [COMMAND[0], "-c", script, "protect", "art", "--jobs", "1"]
+    assert b"Traceback" not in subprocess.run(command, capture_output=True).stderr
     assert set(statuses(cli("protect", "art", "--json")).values()) == {"protected", "unchanged"}
     assert cli("audit", "art-protected", "--json").json["detection_ratio"] == 1
 
