@@ -5,6 +5,8 @@ edges along their normal; `across` and `down` warp a drawing. Features never see
 `z` has the tail of any weighted sum of fair signs. The grids are fixed by mark version 2.
 """
 
+import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -23,6 +25,8 @@ Shape = tuple[int, int]
 
 CELLS = 64, 24, 24
 """Signs along the short side, in the grids tone, across and down."""
+SHAPE_TOLERANCE = 0.01
+"""A copy that was made smaller has its sides rounded, so their ratio moves by a little."""
 HIGH_PASS_CELLS = 1.5
 """Each sign's surroundings are subtracted, so that a run of like signs makes no broad patch."""
 
@@ -73,6 +77,16 @@ def signs(seed: Seed, original_sha256: str, shape: Shape) -> Vector:
     """The signs of the picture whose original file has this hash, for all three grids."""
     count = sum(width * height for width, height in _sizes(shape))
     return seed.signs(f"mark 2 private {original_sha256}", count)
+
+
+def checked_shape(stated: Sequence[int], own: Shape) -> Shape:
+    """The height and width that a copy is said to have had, if they fit its original's `own`.
+
+    Any other would be a free choice of signs.
+    """
+    height, width = stated
+    fits = height > 0 and math.isclose(height * own[1], width * own[0], rel_tol=SHAPE_TOLERANCE)
+    return (height, width) if fits else own
 
 
 def z(signs: Vector, features: Vector) -> float:

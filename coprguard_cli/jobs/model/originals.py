@@ -1,6 +1,5 @@
 """Finds the unmarked originals with which to probe a model."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,12 +12,10 @@ from coprguard_cli.generators.originals import LOADED_SIDE, Original
 from coprguard_cli.images import batch, find
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.ledger.pictures import Protection
+from coprguard_cli.mark import private
 from coprguard_cli.mark.versions import VERSIONS
 from coprguard_cli.progress import Progress
 from coprguard_cli.text import counted
-
-SHAPE_TOLERANCE = 0.01
-"""A copy that was made smaller has its sides rounded, so their ratio moves by a little."""
 
 
 @dataclass(frozen=True)
@@ -30,9 +27,7 @@ class Located(Original):
 
     def marked_as(self, shape: Sequence[int]) -> "Located":
         """With the height and width of its copy, if those can be its copy's."""
-        (height, width), (wide, tall) = shape, self.size
-        fits = height > 0 and math.isclose(height * wide, width * tall, rel_tol=SHAPE_TOLERANCE)
-        return replace(self, shape=(height, width)) if fits else self
+        return replace(self, shape=private.checked_shape(shape, self.shape))
 
 
 def read(paths: Sequence[Path], progress: Progress) -> dict[str, Located]:

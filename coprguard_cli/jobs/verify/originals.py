@@ -1,18 +1,15 @@
 """The artist's originals as an arbiter gets them: a folder, with no ledger."""
 
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from coprguard_cli.images import batch
 from coprguard_cli.images.picture import Pixels
+from coprguard_cli.mark import private
 from coprguard_cli.matching import reference
 from coprguard_cli.matching.alignment import Match
 from coprguard_cli.matching.finder import Finder
 from coprguard_cli.progress import Progress
-
-SHAPE_TOLERANCE = 0.01
-"""A copy that was made smaller has its sides rounded, so their ratio moves by a little."""
 
 
 class OriginalsFolder:
@@ -24,10 +21,8 @@ class OriginalsFolder:
         self._shapes: dict[str, tuple[int, int]] = {}
 
         def keep(image: batch.Seen) -> None:
-            width, height = image.size
-            tall, wide = stated.get(image.sha256, (height, width))
-            fits = math.isclose(tall * width, wide * height, rel_tol=SHAPE_TOLERANCE)
-            self._shapes[image.sha256] = (tall, wide) if fits else (height, width)
+            own = image.size[::-1]
+            self._shapes[image.sha256] = private.checked_shape(stated.get(image.sha256, own), own)
             references[image.sha256] = reference.make(image.pixels)
 
         list(batch.each_image(folder, keep, progress, "Reading originals", reference.SIDE))
