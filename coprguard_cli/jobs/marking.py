@@ -22,10 +22,9 @@ from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.matching import reference
 from coprguard_cli.statistics import agreement
 
-Evidence = Literal["reposts", "model_file", "samples"]
+Evidence = Literal["reposts", "samples"]
 SHOWS: dict[Evidence, str] = {
     "reposts": "reposts",
-    "model_file": "perhaps training, seen in a model file (not yet shown to work)",
     "samples": "training, seen in a model's images",
 }
 
@@ -34,8 +33,6 @@ READABLE_Z = 7.0
 """Of the private layer: an audit needs about 5.5, and a site's JPEG takes some away."""
 AMPLE_Z = 12.0
 """Of the private layer: enough for a crop, or a small part of a screenshot."""
-PROBED_Z = 15.0
-"""Of the private layer: enough to be worth probing. A guess, as no probe has yet set it."""
 CLEAR_SIGNATURE_Z = 4.0
 """Of the signature, in the pictures whose training samples have shown."""
 READ_BACK_SIDE = 256
@@ -174,7 +171,6 @@ def _blind(networks: Networks, view: Pixels, signs: Signs) -> _Blind:
 def _shows(private_z: float, blind: _Blind) -> tuple[Evidence, ...]:
     strong: dict[Evidence, bool] = {
         "reposts": private_z >= READABLE_Z or blind.found,
-        "model_file": private_z >= PROBED_Z,
         "samples": blind.clear_signature,
     }
     return tuple(evidence for evidence in SHOWS if strong[evidence])

@@ -24,7 +24,8 @@ MEANINGS = {
     "suspicious": "Accuse no one: up to one innocent model in a thousand looks like this, and "
     "would do so in every test with your key. Only 'detected' counts.",
     "not_detected": "This does not clear the model: it may have learned your style, and too little "
-    "of each picture for the mark to show.",
+    "of each picture for the mark to show. In our own trials, the test missed models that had "
+    "been trained on marked pictures.",
     "withheld": "The test cannot tell what this file added.",
 }
 TEST_HEADINGS = ["Test", "z", "p, unpaid", "Of"]
