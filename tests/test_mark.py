@@ -101,6 +101,13 @@ def test_a_painting_can_show_everything():
     assert (copy.shows, copy.weak, copy.shape) == (tuple(marking.SHOWS), False, (288, 384))
 
 
+def test_a_painting_is_kept_if_only_its_blind_layers_read_back(monkeypatch):
+    monkeypatch.setattr(marking.private, "z", lambda signs, features: 0.0)
+    copy = mark(encoded(paint()))
+    assert "reposts" in copy.shows
+    assert p_value(opened(copy.data)) <= DETECTED
+
+
 def test_every_slice_of_a_strip_carries_the_mark():
     strip = Image.fromarray(np.vstack([paint(number, (400, 400)) for number in range(8)]))
     copy = marked(strip)

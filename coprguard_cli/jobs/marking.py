@@ -129,6 +129,9 @@ def mark(data: bytes, key: Key, recipe: Recipe, networks: Networks) -> MarkedCop
                 if z >= least_z:
                     shows = _shows(z, _blind(networks, seen, signs))
                     return MarkedCopy(output, psnr, removed, shows, CURRENT.number, shape, kept)
+        # In a small, busy figure the blind layers can drown the private one, and are enough.
+        if (after := _blind(networks, seen, signs)).found:
+            return MarkedCopy(output, psnr, removed, _shows(z, after), CURRENT.number, shape, kept)
     advice = "use --format png" if lossy else "leave it out"
     raise UnsuitableError(f"so nearly blank that no mark reads back; {advice}")
 
