@@ -120,7 +120,7 @@ def _next_steps(result: ProtectResult) -> Iterator[Section]:
         yield Section(
             "plain",
             f"Left as they are: {_copies(old)} with the older mark, which audits still find. The "
-            "new mark is fainter and can be found in model files, and new copies hold less "
+            "new mark is fainter and reads better in reposts, and new copies hold less "
             "private metadata.",
             command="For copies that you have yet to upload, add --remark.",
         )
