@@ -1,6 +1,7 @@
 """One backup of all that a computer knows, and restoring it beside what another one knows."""
 
 import base64
+import hashlib
 import re
 import zlib
 from collections.abc import Callable
@@ -32,6 +33,7 @@ class Backup:
     pictures: int
     problems: list[str]
     """What could not be read, and so is not in the backup."""
+    stamps: set[str]
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def make(passphrase: str | None = None) -> Backup:
         "documents": _documents(problems),
         "ledger": None,
     }
-    pictures = 0
+    pictures, stamped = 0, _stamp_hashes()
     try:
         # zlib for its checksum alone: a ledger is mostly JPEG, which does not shrink.
         fields["ledger"] = base64.b64encode(zlib.compress(merging.snapshot(), 0)).decode()
@@ -70,7 +72,7 @@ def make(passphrase: str | None = None) -> Backup:
     del fields  # the ledger can be hundreds of megabytes
     if passphrase is not None:
         data = backups.lock(data, passphrase, "locked backup")
-    return Backup(data, time, keys, pictures, problems)
+    return Backup(data, time, keys, pictures, problems, stamped)
 
 
 def write(path: Path, passphrase: str | None = None) -> Backup:
@@ -84,7 +86,7 @@ def write(path: Path, passphrase: str | None = None) -> Backup:
 def note_saved(backup: Backup) -> None:
     """Tell `is_due` that this backup has been saved."""
     if not backup.problems:
-        _note(backup.time, backup.keys)
+        _note(backup.time, backup.keys, backup.stamps)
 
 
 def is_due() -> bool:
@@ -93,12 +95,10 @@ def is_due() -> bool:
     Keys and timestamps cannot be made again. The records of pictures mostly can.
     """
     time, saved = _last_backup()
-    if any(key.fingerprint not in saved for key in keyring.stored()):
+    if ({key.fingerprint for key in keyring.stored()} | _stamp_hashes()) - saved:
         return True
     is_old = time < (datetime.now(UTC) - DUE_AFTER).isoformat()
     with suppress(LedgerError), Ledger(create=False) as ledger:
-        if any(stamp.time > time for stamp in stamps.stored(ledger)):
-            return True
         return is_old and (Pictures(ledger).last_time() or "") > time
     return False
 
@@ -133,9 +133,10 @@ def restore(
     pictures = None
     if contents.ledger is not None:
         try:
+            own_stamps = _stamp_hashes()
             repaired += _restore_ledger(contents.ledger, label)
             pictures = _count_pictures()
-            _note(contents.time, keys)
+            _note(contents.time, keys, _stamp_hashes() - own_stamps)
         except CoprGuardError as error:
             problems.append(str(error))
     after = _marking_key()
@@ -245,16 +246,24 @@ def _marking_key() -> Key | None:
     return None
 
 
+def _stamp_hashes() -> set[str]:
+    """Timestamps go by content, since their times are by another clock than this computer's."""
+    with suppress(LedgerError), Ledger(create=False) as ledger:
+        return {hashlib.sha256(stamp.reply).hexdigest() for stamp in stamps.stored(ledger)}
+    return set()
+
+
 def _last_backup() -> tuple[str, set[str]]:
-    """When the last backup was made, and the fingerprints of all keys that are in one."""
+    """When the last backup was made, and the keys' fingerprints and stamps' hashes in any."""
     with suppress(CoprGuardError), documents.opened(_note_path(), "last backup") as fields:
-        return str(fields["time"]), set(map(str, fields["keys"]))
+        return str(fields["time"]), set(map(str, fields["saved"]))
     return "", set()
 
 
-def _note(time: str, keys: list[Key]) -> None:
+def _note(time: str, keys: list[Key], stamped: set[str]) -> None:
     earlier, saved = _last_backup()
-    fields = {"time": max(time, earlier), "keys": sorted(saved | {k.fingerprint for k in keys})}
+    saved |= stamped | {key.fingerprint for key in keys}
+    fields = {"time": max(time, earlier), "saved": sorted(saved)}
     with suppress(OSError):  # at worst the user is reminded again
         storage.write_atomically(_note_path(), documents.dump("last backup", fields), private=True)
 
