@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from coprguard_cli.keys.key import Seed
 from coprguard_cli.mark.version import Reading, Search, Signs, Version
 from coprguard_cli.statistics import tails
-from coprguard_cli.statistics.tails import bound as tail_bound
 
 Verdict = Literal["detected", "suspicious", "not_detected"]
 
@@ -77,7 +76,7 @@ def score(version: Version, z: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def score_p_value(version: Version, image_score: float) -> float:
     """At most this share of keys give an unrelated image such a score."""
-    return min(1.0, len(version.searches) * tail_bound(image_score * version.score_scale))
+    return min(1.0, len(version.searches) * tails.bound(image_score * version.score_scale))
 
 
 def safe_threshold(version: Version, rate: float) -> float:
@@ -93,6 +92,6 @@ def _z(search: Search, reading: Reading, signs: Signs) -> NDArray[np.float32]:
 def _p_value(search: Search, reading: Reading, signs: Signs) -> NDArray[np.float64]:
     """Counted exactly for the signature, whose few signs make the bound loose."""
     if search.layer == "picture":
-        return np.asarray(np.vectorize(tail_bound)(_z(search, reading, signs)) / search.share)
+        return np.asarray(np.vectorize(tails.bound)(_z(search, reading, signs)) / search.share)
     vector = search.vector(reading)
     return tails.exact(vector, signs.signature @ vector) / search.share
