@@ -12,7 +12,7 @@ from coprguard_cli.images.find import PathLike
 from coprguard_cli.jobs import backup
 from coprguard_cli.jobs.audit import AuditOptions, AuditResult, audit
 from coprguard_cli.jobs.protect import ProtectedFile, ProtectOptions, protect
-from coprguard_cli.keys import backups, keyring
+from coprguard_cli.keys import exports, keyring
 from coprguard_cli.keys.key import Key
 from coprguard_cli.progress import Progress, silent
 
@@ -77,9 +77,9 @@ def list_keys() -> list[KeyInfo]:
     return [_public(key) for key in keyring.stored()]
 
 
-def new_key(name: str, logo: PathLike | None = None) -> KeyInfo:
+def new_key(name: str) -> KeyInfo:
     """Make a key, which marks from now on. Audits go on trying the older ones."""
-    return _public(keyring.create(name, None if logo is None else Path(logo)))
+    return _public(keyring.create(name))
 
 
 def use_key(name: str) -> KeyInfo:
@@ -100,8 +100,8 @@ def restore(source: PathLike | bytes, passphrase: str | None = None) -> list[str
 
 def export_seed(path: PathLike, report: PathLike) -> KeyInfo:
     """Write the seed of a report's key, for an arbiter. It can find the mark, but cannot sign."""
-    key = backups.key_to_disclose(report=Path(report))
-    backups.export_seed(key, Path(path))
+    key = exports.key_to_disclose(report=Path(report))
+    exports.export_seed(key, Path(path))
     return _public(key)
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from coprguard_cli.errors import CoprGuardError
 
@@ -15,7 +15,7 @@ class DamagedFileError(CoprGuardError):
     """The file is not JSON, or a field is missing or malformed."""
 
 
-class OtherKindError(CoprGuardError):
+class OtherKindError(DamagedFileError):
     """The file is one of ours, but not of the kind that was asked for."""
 
 
@@ -32,8 +32,13 @@ def opened(path: Path, *kinds: str) -> Iterator[dict[str, Any]]:
 
 
 def read(path: Path) -> bytes:
+    with stream(path) as file:
+        return file.read()
+
+
+def stream(path: Path) -> BinaryIO:
     try:
-        return path.read_bytes()
+        return path.open("rb")
     except OSError as error:
         raise CoprGuardError(f"Could not read {path}: {error.strerror}.") from error
 

@@ -7,7 +7,7 @@ import secrets
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
@@ -43,8 +43,10 @@ def cache() -> Path:
     return Path(chosen, "cache") if chosen else platformdirs.user_cache_path("coprguard")
 
 
-def write_atomically(path: Path, data: bytes, *, private: bool = False, new: bool = False) -> None:
-    """Write all of `data` or nothing.
+def write_atomically(
+    path: Path, data: bytes | Iterable[bytes], *, private: bool = False, new: bool = False
+) -> None:
+    """Write all of `data`, which may come in pieces, or nothing.
 
     A `private` file is readable by its owner alone. With `new`, an existing file is left as it
     is, and FileExistsError is raised.
@@ -57,7 +59,7 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False, new: boo
 
 
 @contextmanager
-def staged(path: Path, data: bytes, *, private: bool = False) -> Iterator[Path]:
+def staged(path: Path, data: bytes | Iterable[bytes], *, private: bool = False) -> Iterator[Path]:
     """A scratch file beside `path` that holds `data`, for the block to rename.
 
     An OSError names `path`, since the scratch file means nothing to the user.
@@ -70,7 +72,7 @@ def staged(path: Path, data: bytes, *, private: bool = False) -> Iterator[Path]:
         except FileExistsError:  # which callers would take for `path` itself
             raise OSError(errno.ENOTDIR, "a file has the name of its folder") from None
         with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
         yield scratch

@@ -1,6 +1,7 @@
 import json
 import shutil
 import sqlite3
+import tracemalloc
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
@@ -66,8 +67,8 @@ def test_any_table_is_merged_and_a_picture_keeps_its_first_date(key, move_to):
             ledger.query("INSERT INTO keyless VALUES (1, NULL), (?, NULL)", computer)
             ledger.query(f'INSERT INTO "only {computer}" VALUES (1, 2)')
         if computer == "old":
-            data = backup.make().data
-    assert backup.restore(data, str).pictures == 3
+            backup.write(Path("old.json"))
+    assert backup.restore(Path("old.json"), str).pictures == 3
     merged = contents()
     assert {row[5]: row[0] for row in merged["pictures"]}["shared"] == "2020"
     assert merged["keyless"] == [("new", None), ("old", None), (1, None)]
@@ -101,7 +102,7 @@ def test_a_backup_is_due_for_a_new_key_or_a_months_work(cli, key, monkeypatch):
         Pictures(ledger).add(record("later", "2999"))
     assert not backup.is_due()
     with monkeypatch.context() as patch:
-        patch.setattr(backup, "DUE_AFTER", timedelta(0))
+        patch.setattr(backup.due, "DUE_AFTER", timedelta(0))
         assert backup.is_due()
     keyring.add(fixed_key("second"))
     assert backup.is_due()
@@ -117,11 +118,47 @@ def test_a_damaged_ledger_keeps_no_key_from_a_backup_or_a_restore(cli, key, move
     assert cli("key", "import", "sound.json").status == 0
     assert len(contents()["pictures"]) == 1
 
-    fields = json.loads(Path("sound.json").read_bytes())
-    Path("cut.json").write_text(json.dumps(fields | {"ledger": fields["ledger"][:-40]}))
-    for name, status in (("partial.json", 0), ("cut.json", 1)):
+    move_to("new")
+    assert (cli("key", "import", "partial.json").status, keyring.stored()) == (0, [key])
+
+
+@pytest.mark.parametrize("passphrase", [None, "correct horse"])
+def test_a_backup_that_was_saved_again_restores_and_a_cut_one_gives_its_keys(
+    passphrase, key, move_to, monkeypatch
+):
+    monkeypatch.setattr(backup.file, "PART_BYTES", 3000)
+    with Ledger() as ledger:
+        Pictures(ledger).add(record("one"))
+    backup.write(Path("backup.json"), passphrase)
+    text = Path("backup.json").read_text()
+    lines = text.splitlines(keepends=True)
+    cases = {
+        "Notepad": (text.replace("\n", "\r\n").encode("utf-8-sig"), 1),
+        "laid out anew": (json.dumps(json.loads(text), indent=4, sort_keys=True).encode(), 1),
+        "cut": (text[:-2000].encode(), None),
+        "a line lost": ("".join(lines[:-3] + lines[-2:]).encode(), None),
+    }
+    for name, (data, pictures) in cases.items():
         move_to(name)
-        assert (cli("key", "import", name).status, keyring.stored()) == (status, [key])
+        restored = backup.restore(data, lambda: passphrase)
+        assert (restored.keys, restored.pictures) == ([key], pictures), name
+        assert len(restored.problems) == (pictures is None), name
+
+
+def test_a_backup_never_holds_its_ledger_in_memory(key, move_to):
+    size = 30_000_000
+    with Ledger() as ledger:
+        ledger.ensure("CREATE TABLE bulk (number PRIMARY KEY, data)")
+        with ledger.transaction():
+            for number in range(100):
+                ledger.query("INSERT INTO bulk VALUES (?, zeroblob(?))", number, size // 100)
+    tracemalloc.start()
+    backup.write(Path("backup.json"), "correct horse")
+    move_to("new")
+    assert backup.restore(Path("backup.json"), lambda: "correct horse").problems == []
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < size / 3 < size < database.path().stat().st_size
 
 
 def test_a_locked_ledger_is_named_and_left_alone(cli, key, monkeypatch):
@@ -135,9 +172,10 @@ def test_a_locked_ledger_is_named_and_left_alone(cli, key, monkeypatch):
 
 
 def test_a_backup_writes_only_the_files_that_it_may_hold(key, home, move_to):
-    fields = json.loads(backup.make().data)
+    backup.write(Path("backup.json"))
+    fields = json.loads(Path("backup.json").read_bytes())
     fields["documents"] = {name: {} for name in ("../outside.json", "keys/default.json")}
-    before = snapshot(home.parent)
+    before = snapshot(home / "keys")
     backup.restore(json.dumps(fields).encode(), str)
-    assert before.items() <= snapshot(home.parent).items()
+    assert snapshot(home / "keys") == before
     assert not (home.parent / "outside.json").exists()

@@ -32,7 +32,8 @@ def announce(path: Path) -> None:
 def new(
     name: Annotated[str, typer.Argument(help="A name for the key.")] = "default",
     logo: Annotated[
-        Path | None, typer.Option(help="A simple picture to use as the watermark image.")
+        Path | None,
+        typer.Option(help="The paper's watermark image. It is never shown, nor helps detection."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -105,7 +106,7 @@ def export(
 ) -> None:
     """Back up all your keys and your ledger. Example: coprguard key export backup.json"""
     from coprguard_cli.jobs import backup
-    from coprguard_cli.keys import backups, keyring
+    from coprguard_cli.keys import exports, keyring
     from coprguard_cli.reports import key_summary
 
     if seed_only and passphrase:
@@ -113,14 +114,14 @@ def export(
     if report and not seed_only:
         raise UsageError("--report chooses the seed for an arbiter: add --seed-only.")
     if seed_only:
-        disclosed = backups.key_to_disclose(key, report)
-        backups.export_seed(disclosed, file)
+        disclosed = exports.key_to_disclose(key, report)
+        exports.export_seed(disclosed, file)
         return _tell(key_summary.seed_exported(disclosed, str(file)))
     chosen = keyring.select(key)[0]
-    backups.check_new(file)
+    exports.check_new(file)
     typed = _passphrase(twice=True) if passphrase else None
     if key is not None:
-        backups.export_key(chosen, file, typed)
+        exports.export_key(chosen, file, typed)
         say(f"Backed up the key '{chosen.name}' alone to {file}. Keep it private.")
         return say("For a backup of all your keys and your ledger, leave out --key.")
     made = backup.write(file, typed)
@@ -150,14 +151,14 @@ def _tell(lines: list[str], heading: str = "", problems: Sequence[str] = ()) -> 
 
 
 def _passphrase(*, twice: bool) -> str:
-    from coprguard_cli.keys import backups
+    from coprguard_cli.keys import locks
 
     try:
         return os.environ.get("COPRGUARD_PASSPHRASE") or str(
             typer.prompt("Passphrase", hide_input=True, confirmation_prompt=twice, err=True)
         )
     except UnicodeError as error:
-        raise UsageError(backups.NOT_TEXT) from error
+        raise UsageError(locks.NOT_TEXT) from error
 
 
 def _public(key: "Key") -> dict[str, Any]:

@@ -10,19 +10,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib import metadata
 
-from coprguard_cli import documents, storage
+from coprguard_cli import storage
 from coprguard_cli.choices import Device
 from coprguard_cli.errors import CoprGuardError, explain_import
-from coprguard_cli.jobs import backup
+from coprguard_cli.jobs import backup, stored_documents
 from coprguard_cli.keys import keyring
 from coprguard_cli.ledger import merging
-from coprguard_cli.ledger.database import DamagedLedgerError, Ledger
+from coprguard_cli.ledger.database import Ledger
 from coprguard_cli.ledger.pictures import Pictures
 
 RUNTIMES = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-directml", "onnxruntime-openvino")
 STORE_PYTHON = r"\Packages\PythonSoftwareFoundation"
-REDO = {"calibration": "coprguard calibrate", "claimant": "coprguard claimant"}
-"""The command that makes each kind of stored document."""
 
 
 @dataclass
@@ -61,25 +59,19 @@ def repair() -> list[str]:
 
     Nothing is deleted. Keys are left alone: only a backup can restore one.
     """
-
     done = []
     with suppress(CoprGuardError):  # a lock or a newer format, which `diagnose` reports
-        try:
-            merging.check()
-        except DamagedLedgerError:
+        if old := merging.repair():
             done.append(
-                f"Rebuilt the ledger from what could be read. The old one is {merging.repair()}. "
+                f"Rebuilt the ledger from what could be read. The old one is {old}. "
                 "To fill any gaps, import your latest backup and protect your folders again."
             )
-    for path, kind in backup.stored_documents().items():
-        with suppress(CoprGuardError):
-            try:
-                backup.check_document(path, kind)
-            except (documents.DamagedFileError, documents.OtherKindError):
-                done.append(
-                    f"Moved the damaged {kind} to {storage.set_aside_damaged(path)}. Import your "
-                    f"latest backup, or run '{REDO[kind]}' again."
-                )
+    for document in stored_documents.present():
+        if old := document.set_aside_if_damaged():
+            done.append(
+                f"Moved the damaged {document.kind} to {old}. Import your latest backup, or run "
+                f"'{document.command}' again."
+            )
     return done
 
 
@@ -118,7 +110,6 @@ def _test_networks(found: Diagnosis, device: Device) -> None:
 
 
 def _check_keys(found: Diagnosis) -> None:
-
     if damaged := keyring.damaged():
         found.problems += [file.message for file in damaged]
     elif not keyring.is_empty():
@@ -126,7 +117,6 @@ def _check_keys(found: Diagnosis) -> None:
 
 
 def _check_ledger(found: Diagnosis) -> None:
-
     merging.check()
     with Ledger(create=False) as ledger:
         used = set(Pictures(ledger).mark_versions())
@@ -138,17 +128,12 @@ def _check_ledger(found: Diagnosis) -> None:
 
 
 def _check_documents(found: Diagnosis) -> None:
-
-    for path, kind in backup.stored_documents().items():
+    for document in stored_documents.present():
         with _noting(found):
-            try:
-                backup.check_document(path, kind)
-            except (documents.DamagedFileError, documents.OtherKindError) as error:
-                raise CoprGuardError(f"{error} Run 'coprguard doctor --repair'.") from error
+            document.check()
 
 
 def _check_backup(found: Diagnosis) -> None:
-
     if STORE_PYTHON in found.home:
         found.notes.append(
             "Your keys are in a folder that Windows deletes when Python is uninstalled. Move it "

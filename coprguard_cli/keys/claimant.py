@@ -7,6 +7,8 @@ from coprguard_cli import documents, storage
 from coprguard_cli.errors import UsageError
 from coprguard_cli.text import printable
 
+FILE_NAME = "claimant.json"
+
 
 @dataclass(frozen=True)
 class Claimant:
@@ -30,13 +32,15 @@ class Claimant:
 
 
 def path() -> Path:
-    return storage.home() / "claimant.json"
+    return storage.home() / FILE_NAME
 
 
 def load() -> Claimant:
-    if not path().exists():
-        return Claimant()
-    with documents.opened(path(), "claimant") as stored:
+    return read(path()) if path().exists() else Claimant()
+
+
+def read(file: Path) -> Claimant:
+    with documents.opened(file, "claimant") as stored:
         return Claimant(**{item.name: str(stored.get(item.name, "")) for item in fields(Claimant)})
 
 

@@ -64,8 +64,8 @@ def scan() -> tuple[list[Key], list[Unreadable]]:
         try:
             with documents.opened(path, "key") as fields:
                 keys.append(replace(from_fields(fields), name=path.stem))
-        except (documents.DamagedFileError, documents.OtherKindError) as error:
-            if isinstance(error, documents.DamagedFileError) or b'"identity"' in _start(path):
+        except documents.DamagedFileError as error:
+            if not isinstance(error, documents.OtherKindError) or b'"identity"' in _start(path):
                 advice = (
                     "restore it with 'coprguard key import FILE'. If you have no backup, or it "
                     "is not a key, move it out of that folder"

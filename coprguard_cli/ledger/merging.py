@@ -23,20 +23,23 @@ _SCHEMA = (
 )
 
 
-def snapshot() -> bytes:
-    """The user's ledger as one SQLite file, without the derived tables."""
-    with _scratch() as file, Ledger(create=False) as ledger:
-        with Ledger(file=file) as copy, ledger.transaction(writing=False):
-            merge(ledger, copy)
-        return file.read_bytes()
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A name for a ledger beside the user's own, where it is as private and on the same disk."""
+    storage.home().mkdir(0o700, parents=True, exist_ok=True)
+    storage.remove_abandoned(storage.home())
+    with tempfile.TemporaryDirectory(prefix=storage.PARTIAL_PREFIX, dir=storage.home()) as folder:
+        yield Path(folder, "ledger.sqlite")
 
 
-def absorb(data: bytes) -> None:
-    """Merge a snapshot into the user's ledger."""
-    with _scratch() as file:
-        file.write_bytes(data)
-        with Ledger(file=file) as source, Ledger() as ledger:
-            merge(source, ledger)
+def snapshot(file: Path) -> None:
+    """Copy the user's ledger to a new file, without the derived tables."""
+    with (
+        Ledger(create=False) as ledger,
+        Ledger(file=file) as copy,
+        ledger.transaction(writing=False),
+    ):
+        merge(ledger, copy)
 
 
 def merge(source: Ledger, target: Ledger) -> None:
@@ -64,9 +67,18 @@ def check() -> None:
                 pass
 
 
-def repair() -> Path:
-    """Make the user's ledger anew from the rows that can be read. Returns the old file's place."""
-    with _scratch() as file:
+def repair() -> Path | None:
+    """Rebuild the user's ledger if it is damaged. Returns where the old file then is."""
+    try:
+        check()
+    except DamagedLedgerError:
+        return _rebuild()
+    return None
+
+
+def _rebuild() -> Path:
+    """Make the ledger anew from the rows that can be read."""
+    with scratch() as file:
         with Ledger(file=file) as new, closing(sqlite3.connect(database.path())) as old:
             _salvage(old, new)
         try:
@@ -128,12 +140,3 @@ def _columns(ledger: Ledger, table: str) -> list[str]:
 
 def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
-
-
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    """A name for a ledger beside the user's own, where it is as private and on the same disk."""
-    storage.home().mkdir(0o700, parents=True, exist_ok=True)
-    storage.remove_abandoned(storage.home())
-    with tempfile.TemporaryDirectory(prefix=storage.PARTIAL_PREFIX, dir=storage.home()) as folder:
-        yield Path(folder, "ledger.sqlite")

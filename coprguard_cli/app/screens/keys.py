@@ -9,7 +9,7 @@ from coprguard_cli.app.phrases import lines
 from coprguard_cli.app.tasks import View
 from coprguard_cli.errors import CoprGuardError, UsageError
 from coprguard_cli.jobs import backup, doctor
-from coprguard_cli.keys import backups, keyring
+from coprguard_cli.keys import exports, keyring
 from coprguard_cli.reports import doctor_summary, key_summary
 from coprguard_cli.text import printable
 
@@ -44,7 +44,7 @@ def use_key(window: Window, fingerprint: str) -> None:
 @action
 def back_up(window: Window, folder: Place, passphrase: str | None = None) -> View:
     """Written here, since a browser never tells whether a download was saved."""
-    path = storage.free_name(folder / "coprguard-backup.json", date.today().isoformat())
+    path = backup.suggested_name(folder)
     made = backup.write(path, passphrase)
     words = key_summary.backed_up(made, str(path))
     return {"lines": lines(*words), "problems": lines(*made.problems)}
@@ -63,9 +63,9 @@ def restore(window: Window, file: Place, passphrase: str | None = None) -> View:
 
 @action
 def export_seed(window: Window, report: Place, folder: Place) -> View:
-    key = backups.key_to_disclose(report=report)
+    key = exports.key_to_disclose(report=report)
     path = storage.free_name(folder / "coprguard-seed.json", date.today().isoformat())
-    backups.export_seed(key, path)
+    exports.export_seed(key, path)
     return {"lines": lines(*key_summary.seed_exported(key, str(path))), "problems": []}
 
 

@@ -14,7 +14,7 @@ from coprguard_cli.jobs.verify import files
 from coprguard_cli.jobs.verify.claims import Claims
 from coprguard_cli.jobs.verify.formats import Record
 from coprguard_cli.jobs.verify.originals import OriginalsFolder
-from coprguard_cli.keys import backups, sealing
+from coprguard_cli.keys import exports, sealing
 from coprguard_cli.keys.key import Seed
 from coprguard_cli.mark.versions import VERSIONS
 from coprguard_cli.progress import Progress, silent
@@ -80,7 +80,7 @@ def verify(
 
 def seed_for(record: Record, path: find.PathLike) -> Seed:
     """Read a seed, and check that it is the report's."""
-    seed = backups.read_seed(Path(path))
+    seed = exports.read_seed(Path(path))
     if seed.commitment != record["commitment"]:
         raise CoprGuardError(f"This seed does not belong to the report's key, {record['key']}.")
     return seed
