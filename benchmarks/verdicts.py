@@ -69,10 +69,10 @@ def innocent():
 
 
 def verdict(suspects, signs, generated):
-    pooled = pools.mean(map(pools.levelled, suspects.given))
+    pooled = pools.mean(map(pools.normalised, suspects.given))
     if agreement.z_scores(CURRENT, pooled, signs).max() < HOPELESS_Z:
         return "not_detected"
-    evidence = training.weigh(CURRENT, suspects, None, signs, generated=generated)
+    evidence = training.set_test(CURRENT, suspects, None, signs, generated=generated)
     return agreement.verdict_for(evidence.p_value)
 
 
@@ -93,7 +93,7 @@ def picking():
     signs = agreement.stacked(CURRENT, seeds)
 
     def z(sets):
-        pooled = (pools.mean(map(pools.levelled, each)) for each in sets)
+        pooled = (pools.mean(map(pools.normalised, each)) for each in sets)
         return np.array([agreement.z_scores(CURRENT, reading, signs) for reading in pooled])
 
     of_images = z([image.reading] for image in images)[:, 0]
@@ -172,7 +172,7 @@ def spread():
                 ]
                 others = chance.permutation(len(innocent()))[: total - count]
                 suspects = ImageSet(readings + [innocent()[i].reading for i in others])
-                evidence = training.weigh(CURRENT, suspects, None, signs)
+                evidence = training.set_test(CURRENT, suspects, None, signs)
                 row["with"][agreement.verdict_for(evidence.p_value)] += 1
                 row["without"][agreement.verdict_for(evidence.p_value_if_generated)] += 1
     return counts

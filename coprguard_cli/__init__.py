@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from coprguard_cli.jobs.model.audit import ModelOptions, audit_model
     from coprguard_cli.jobs.protect import ProtectOptions, ProtectResult, protect
     from coprguard_cli.jobs.stamp import StampResult, stamp
-    from coprguard_cli.jobs.verify import Verification, VerifyOptions, verify
+    from coprguard_cli.jobs.verify import UnconfirmedError, Verification, VerifyOptions, verify
     from coprguard_cli.progress import cancellable
 
 __version__ = "2.0.0.dev0"
@@ -47,6 +47,7 @@ __all__ = [
     "ProtectResult",
     "ProtectedBytes",
     "StampResult",
+    "UnconfirmedError",
     "UsageError",
     "Verification",
     "VerifyOptions",

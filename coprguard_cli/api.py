@@ -98,11 +98,11 @@ def restore(source: PathLike | bytes, passphrase: str | None = None) -> list[str
     return backup.restore(given, lambda: passphrase or "").problems
 
 
-def export_seed(path: PathLike, report: PathLike) -> KeyInfo:
-    """Write the seed of a report's key, for an arbiter. It can find the mark, but cannot sign."""
-    key = exports.key_to_disclose(report=Path(report))
-    exports.export_seed(key, Path(path))
-    return _public(key)
+def export_seed(path: PathLike, report: PathLike) -> list[KeyInfo]:
+    """Write the seed of each key that a report rests on, for an arbiter. It cannot sign."""
+    keys = exports.keys_to_disclose(report=Path(report))
+    exports.export_seeds(keys, Path(path))
+    return [_public(key) for key in keys]
 
 
 def _public(key: Key) -> KeyInfo:

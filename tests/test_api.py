@@ -68,6 +68,6 @@ def test_keys_are_made_chosen_backed_up_and_restored(home):
 def test_an_arbiter_recomputes_a_report_from_its_own_keys_seed(cli, key):
     cli("audit", folder_of("found", range(2)), "--report", "report.html")
     coprguard.new_key("newer")
-    assert coprguard.export_seed("seed.json", "report.html").fingerprint == key.fingerprint
+    assert coprguard.export_seed("seed.json", "report.html")[0].fingerprint == key.fingerprint
     options = coprguard.VerifyOptions(seed="seed.json")
     assert coprguard.verify("report.html", "found", options).recomputed

@@ -1,5 +1,7 @@
 """The audit's options, and its answer about reposts."""
 
+import csv
+import hashlib
 import shutil
 from pathlib import Path
 
@@ -137,11 +139,19 @@ def test_reposts_pay_for_every_image_and_key_that_was_tried(cli, key):
 
 def test_a_generated_image_that_reproduces_a_picture_shows_training(cli, art):
     cli("protect", art)
-    shutil.copy("art-protected/1.png", folder_of("drawn", range(10, 13)))
+    Image.open("art-protected/1.png").save(folder_of("drawn", range(10, 13)) / "1.jpg", quality=90)
     assert audit(cli, "drawn")["verdict"] == "not_detected"
     result = audit(cli, "drawn", "--generated")
     assert (result["verdict"], result["training"]["from_memory"]) == ("detected", True)
     assert "from memory" in cli("audit", "drawn", "--generated").out
+
+
+def test_the_artists_own_file_is_never_taken_for_a_memorised_picture(cli, art):
+    cli("protect", art / "1.png")
+    shutil.copy("art/protected/1.png", folder_of("drawn", [10]) / "for comparison.png")
+    result = cli("audit", "drawn", "--generated")
+    assert (result.status, result.out) == (2, "")
+    assert "for comparison.png is your own protected copy" in result.err
 
 
 @pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"junk" * 999)])
@@ -158,8 +168,14 @@ def test_another_artists_marks_find_nothing(cli):
     assert audit(cli, marked_folder("theirs", range(6)))["verdict"] == "not_detected"
 
 
-def test_the_table_names_no_unrelated_file(cli, art):
-    (art / "tax return.pdf").write_bytes(b"%PDF-1.4")
-    cli("audit", art, "--csv", "rows.csv")
-    assert "0.png" in Path("rows.csv").read_text("utf-8")
-    assert "tax" not in Path("rows.csv").read_text("utf-8")
+def test_the_table_names_no_unrelated_file_and_no_original(cli, art):
+    original = (art / "0.png").rename("client's name.png")
+    cli("protect", original)
+    Path("protected", original).rename(folder_of("found", [10]) / "post.png")
+    Path("found/tax return.pdf").write_bytes(b"%PDF-1.4")
+    cli("audit", "found", "--csv", "rows.csv")
+    rows = csv.DictReader(Path("rows.csv").read_text("utf-8-sig").splitlines())
+    assert {row["path"]: row["copy_of"] for row in rows} == {
+        "10.png": "",
+        "post.png": hashlib.sha256(original.read_bytes()).hexdigest(),
+    }

@@ -95,6 +95,17 @@ def test_a_repost_stands_aligned_beside_the_marked_copy(found):
     assert distance(picture, aligned)[4:, 5:].mean() < 3 < 15 < distance(picture, as_found).mean()
 
 
+def test_the_rest_of_a_screenshot_is_not_shown(found):
+    screen = Image.new("RGB", (900, 600), "white")
+    screen.paste("#f0f", (0, 0, 900, 60))  # the artist's tabs and account name
+    screen.paste(Image.open(COPY), (250, 200))
+    screen.save("screenshot.png")
+    made = evidence.build(audit("screenshot.png"))
+    shown = [*images_in(made.report), opened(made.comparisons["comparison-1.jpg"])]
+    assert len(shown) == 4
+    assert min(np.abs(np.asarray(i, int) - (255, 0, 255)).sum(axis=2).min() for i in shown) > 30
+
+
 def test_a_strip_is_compared_where_the_repost_shows_it(key):
     strip = Image.new("RGB", (256, 1280))
     for number in range(5):
@@ -298,6 +309,8 @@ def test_verify_checks_the_timestamp_offline(cli, found, authority, home):
     stamp = cli(*check, "--trust", authority.root, "--json").json["stamp"]
     assert (stamp["status"], stamp["keys"], stamp["stamped_pictures"]) == ("trusted", 2, 1)
     assert stamp["key_time"] == stamp["picture_time"] == stamped.json["time"]
+    untrusted = cli(*check, "--json")
+    assert (untrusted.status, untrusted.json["valid"]) == (1, False)
     assert "NOT confirmed" in cli(*check).out
     assert len(authority.requests) == 1
 

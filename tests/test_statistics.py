@@ -33,8 +33,8 @@ def simulated(count, mark, seed=0):
     return [Reading(row.astype(np.float32), NOTHING, NOTHING) for row in rows]
 
 
-def weigh(readings, baseline=None, **options):
-    return training.weigh(CURRENT, ImageSet(readings), baseline, SIGNS, **options)
+def set_test(readings, baseline=None, **options):
+    return training.set_test(CURRENT, ImageSet(readings), baseline, SIGNS, **options)
 
 
 @given(st.lists(st.integers(-20, 20), min_size=1, max_size=10))
@@ -78,7 +78,7 @@ def test_innocent_sets_are_accused_no_more_often_than_the_level_allows(kind, str
     pictures = [paint(0 if kind == "duplicates" else number) for number in range(12)]
     if kind == "another artist":
         pictures = [marked(picture, fixed_key("other")) for picture in pictures]
-    pooled = pools.mean(pools.levelled(reading(picture)) for picture in pictures)
+    pooled = pools.mean(pools.normalised(reading(picture)) for picture in pictures)
     first_look = looks.price_of_fresh(1) / training.PLAIN_SHARE
     p = agreement.p_values(CURRENT, pooled, strangers).min(axis=0) * first_look
     for level in (0.1, 0.01, 0.001, 1e-6):
@@ -94,32 +94,32 @@ def test_the_default_threshold_flags_at_most_one_in_a_thousand(strangers):
 
 
 def test_an_empty_reading_finds_nothing():
-    assert weigh([Reading(np.zeros(SIGNATURE_SIZE, np.float32), NOTHING, NOTHING)]).p_value == 1
+    assert set_test([Reading(np.zeros(SIGNATURE_SIZE, np.float32), NOTHING, NOTHING)]).p_value == 1
 
 
 def test_a_mark_that_is_spread_over_the_set_keeps_its_p_value():
-    evidence = weigh(simulated(40, 0.4))
+    evidence = set_test(simulated(40, 0.4))
     assert evidence.p_value == evidence.p_value_if_generated < 1e-9
 
 
 @given(st.integers(1, 50), st.floats(0.5, 3), st.integers(0, 1000))
 def test_up_to_half_of_a_set_cannot_carry_it(reposts, mark, seed):
     readings = simulated(reposts, mark, seed) + simulated(100 - reposts, 0, seed + 1)
-    assert weigh(readings).p_value > agreement.SUSPICIOUS
+    assert set_test(readings).p_value > agreement.SUSPICIOUS
 
 
 @pytest.mark.parametrize("count", [1, 4])
 def test_a_few_images_carry_no_verdict_unless_they_are_generated(count):
-    assert weigh(simulated(count, 1)).p_value == 1
-    assert weigh(simulated(count, 1), generated=True).p_value < 1e-9
+    assert set_test(simulated(count, 1)).p_value == 1
+    assert set_test(simulated(count, 1), generated=True).p_value < 1e-9
 
 
 def test_keys_looks_and_a_baseline_are_paid_for():
     suspects, base = simulated(30, 0.25), simulated(30, 0, seed=1)
-    alone = weigh(suspects, generated=True)
+    alone = set_test(suspects, generated=True)
     assert alone.p_value / alone.whole.p_value == pytest.approx(4)
-    assert weigh(suspects, generated=True, keys=3).p_value / alone.p_value == pytest.approx(3)
-    both = weigh(suspects, ImageSet(base, price=12), generated=True)
+    assert set_test(suspects, generated=True, keys=3).p_value / alone.p_value == pytest.approx(3)
+    both = set_test(suspects, ImageSet(base, price=12), generated=True)
     assert both.less_baseline.z > both.whole.z
     assert both.p_value / both.less_baseline.p_value == pytest.approx(2 * 12 * 4)
 
@@ -128,7 +128,7 @@ def test_images_that_were_left_out_count_against_a_set_and_never_for_it():
     with_mark, without = simulated(20, 0.4), simulated(200, 0, seed=1)
     for chosen, rest in [(with_mark, without), (without[:8], with_mark * 5)]:
         suspects = ImageSet(chosen, counted=chosen + rest)
-        assert training.weigh(CURRENT, suspects, None, SIGNS).p_value > agreement.SUSPICIOUS
+        assert training.set_test(CURRENT, suspects, None, SIGNS).p_value > agreement.SUSPICIOUS
 
 
 @pytest.mark.parametrize(

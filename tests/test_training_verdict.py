@@ -7,6 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from coprguard_cli.keys import keyring
+from coprguard_cli.ledger import audits
 from tests.helpers import fixed_key, folder_of, marked, paint, samples_in, trained_key
 
 EDITS = {
@@ -128,6 +129,13 @@ def test_a_baseline_cannot_be_picked_either(cli):
     some = samples_in("some", slice(3), "control")
     training = audit(cli, samples_in("suspects"), "--baseline", some)["training"]
     assert training["earlier_images"] == len(list(Path("base").iterdir())) - 3
+
+
+def test_looks_stay_apart_when_the_clock_stands_still(cli, monkeypatch):
+    monkeypatch.setattr(audits, "now", lambda: "2030-01-01T00:00:00.000000+00:00")
+    audit(cli, folder_of("first", [0]), "--baseline", folder_of("base", [1]))
+    assert audit(cli, "first")["training"]["earlier_images"] == 0
+    assert audit(cli, folder_of("next", [2]))["training"]["look"] == 3
 
 
 def test_an_honest_user_keeps_the_verdict(cli):

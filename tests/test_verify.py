@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from coprguard_cli.keys import keyring, sealing
-from tests.helpers import folder_of, samples_in, trained_key
+from tests.helpers import fixed_key, folder_of, marked, paint, samples_in, trained_key
 
 CHECK = ["verify", "report.html", "suspects", "--seed", "seed.json"]
 
@@ -64,6 +64,38 @@ def test_the_originals_confirm_a_repost_that_shows_nothing_blind(cli):
     assert record_of(cli)["verdict"] == "detected"
     assert "--originals" in cli(*CHECK).err
     assert cli(*CHECK, "--originals", "art", "--json").json["unconfirmed"] == []
+
+
+def test_a_false_claim_of_reposts_fails_beside_another_verdict(cli):
+    folder_of("suspects", range(2))
+    honest = record_of(cli)
+    first, second = honest["files"]
+    claim = {"images": 1, "marked": 1, "verdict": "detected", "p_value": 1e-20, "tried": 2}
+    for row in [first, first | {"marked": True}, first | {"marked": True, "status": "copy"}]:
+        sign(honest | {"copies": claim, "files": [row, second]})
+        result = cli(*CHECK, "--json")
+        assert (result.status, result.json.get("valid", False)) == (1, False), row
+    assert result.json["unconfirmed"] == ["0.png"]
+
+
+def test_an_arbiter_gets_the_seeds_of_the_findings_and_no_other(cli):
+    def disclosed():
+        Path("seed.json").unlink()
+        record = record_of(cli)
+        cli("key", "export", "seed.json", "--seed-only", "--report", "report.html")
+        assert cli(*CHECK).status == 0
+        files = json.dumps(record) + Path("seed.json").read_text()
+        return {key.name for key in keyring.stored() if key.fingerprint in files}
+
+    keyring.add(fixed_key("older"))
+    cli("key", "new", "live")
+    marked(paint(0, (256, 256)), trained_key()).save(folder_of("suspects", [5]) / "a.png")
+    assert disclosed() == {"trained"}
+    only_one = Path("seed.json").read_bytes()
+    marked(paint(1, (256, 256)), fixed_key("older")).save("suspects/b.png")
+    assert disclosed() == {"trained", "older"}
+    Path("seed.json").write_bytes(only_one)
+    assert fixed_key("older").fingerprint in cli(*CHECK).err
 
 
 def test_a_skipped_file_may_share_an_audited_ones_name(cli):

@@ -33,7 +33,7 @@ def new(
     name: Annotated[str, typer.Argument(help="A name for the key.")] = "default",
     logo: Annotated[
         Path | None,
-        typer.Option(help="The paper's watermark image. It is never shown, nor helps detection."),
+        typer.Option(help="The paper's watermark image. It changes no result."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -114,8 +114,8 @@ def export(
     if report and not seed_only:
         raise UsageError("--report chooses the seed for an arbiter: add --seed-only.")
     if seed_only:
-        disclosed = exports.key_to_disclose(key, report)
-        exports.export_seed(disclosed, file)
+        disclosed = exports.keys_to_disclose(key, report)
+        exports.export_seeds(disclosed, file)
         return _tell(key_summary.seed_exported(disclosed, str(file)))
     chosen = keyring.select(key)[0]
     exports.check_new(file)

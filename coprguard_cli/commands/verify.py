@@ -38,10 +38,17 @@ def verify(
     from coprguard_cli.reports import verify_words
 
     chosen = job.VerifyOptions(seed, baseline, originals, trust, base)
-    with terminal.progress_bar() as progress:
-        result = job.verify(report, images, chosen, progress, model.announce)
+    gap = None
+    try:
+        with terminal.progress_bar() as progress:
+            result = job.verify(report, images, chosen, progress, model.announce)
+    except job.UnconfirmedError as error:
+        result, gap = error.verification, str(error)
     if as_json:
-        terminal.print_json({"valid": True, **asdict(result)})
-        return
-    for tone, line in verify_words.lines(result):
-        say(line, STYLES[tone])
+        terminal.print_json({"valid": not gap, **asdict(result)} | ({"error": gap} if gap else {}))
+    else:
+        for tone, line in verify_words.lines(result):
+            say(line, STYLES[tone])
+    if gap:
+        say(gap, "bold red", errors=True)
+        raise typer.Exit(1)

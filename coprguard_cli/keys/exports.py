@@ -18,37 +18,37 @@ def export_key(key: Key, path: Path, passphrase: str | None = None) -> None:
     write_new(path, data)
 
 
-def export_seed(key: Key, path: Path) -> None:
-    """Write what an arbiter needs to find the mark. It cannot sign."""
-    fields = {"fingerprint": key.fingerprint, **files.seed_fields(key.seed)}
-    write_new(path, documents.dump("seed", fields))
+def export_seeds(keys: list[Key], path: Path) -> None:
+    """Write what an arbiter needs to find these keys' marks. It cannot sign."""
+    first, *others = ({"fingerprint": k.fingerprint, **files.seed_fields(k.seed)} for k in keys)
+    write_new(path, documents.dump("seed", first | ({"others": others} if others else {})))
 
 
-def key_to_disclose(name: str | None = None, report: Path | None = None) -> Key:
-    """The key whose seed an arbiter is to get. A seed cannot be taken back, so never a guess."""
-    if report:
-        wanted = sealing.open_sealed(documents.read(report))["key"]
-        key = next((key for key in keyring.stored() if key.fingerprint == wanted), None)
-        if key is None:
-            raise CoprGuardError(
-                f"{report} was made with the key {wanted}, which is not on this computer: "
-                "restore it with 'coprguard key import FILE'."
-            )
-        if name is not None and keyring.select(name)[0].fingerprint != wanted:
-            raise UsageError(f"{report} was made with the key '{key.name}': leave out --key.")
-        return key
-    keys = keyring.select(name)
-    if name is None and len(keys) + len(keyring.damaged()) > 1:
-        raise UsageError(
-            "You have several keys, and the arbiter needs the one that made your report: "
-            "add --report with the report's file, or --key NAME."
-        )
-    return keys[0]
-
-
-def read_seed(path: Path) -> Seed:
+def read_seeds(path: Path) -> list[Seed]:
     with documents.opened(path, "seed", "key") as fields:
-        return files.seed_from(fields)
+        return [files.seed_from(one) for one in (fields, *fields.get("others", ()))]
+
+
+def keys_to_disclose(name: str | None = None, report: Path | None = None) -> list[Key]:
+    """The keys whose seeds an arbiter is to get. A seed cannot be taken back, so never a guess."""
+    if report is None:
+        keys = keyring.select(name)
+        if name is None and len(keys) + len(keyring.damaged()) > 1:
+            raise UsageError(
+                "You have several keys, and the arbiter needs the one that made your report: "
+                "add --report with the report's file, or --key NAME."
+            )
+        return keys
+    wanted = sealing.keys_of_findings(sealing.open_sealed(documents.read(report)))
+    stored = {key.fingerprint: key for key in keyring.stored()}
+    if missing := [fingerprint for fingerprint in wanted if fingerprint not in stored]:
+        raise CoprGuardError(
+            f"{report} was made with the key {missing[0]}, which is not on this computer: "
+            "restore it with 'coprguard key import FILE'."
+        )
+    if name is not None and [keyring.select(name)[0].fingerprint] != wanted:
+        raise UsageError(f"{report} does not rest on the key '{name}' alone: leave out --key.")
+    return [stored[fingerprint] for fingerprint in wanted]
 
 
 def check_new(path: Path) -> None:

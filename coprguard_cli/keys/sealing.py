@@ -58,6 +58,14 @@ def open_sealed(report: bytes) -> dict[str, Any]:
     return record
 
 
+def keys_of_findings(record: dict[str, Any]) -> list[str]:
+    """The keys whose marks a record says were found; or, if there is none, the one that signed."""
+    signing = [record["key"]]
+    of_verdict = [] if record["verdict"] == "not_detected" else signing
+    of_reposts = [row["key"] for row in record.get("files", ()) if row.get("marked")]
+    return list(dict.fromkeys(of_verdict + of_reposts)) or signing
+
+
 def _owns_its_keys(record: dict[str, Any]) -> bool:
     others = record.get("keys", {})
     for other in others.values():

@@ -5,6 +5,8 @@ See `statistics/looks.py` for looks, batches and prices.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +62,8 @@ class Audits:
 
     def count_look(self, subject: str) -> int:
         """Record a test of anything but images, and return its number. A repeat keeps it."""
-        self._ledger.query("INSERT OR IGNORE INTO looks VALUES (?,?)", now(), subject)
+        with self._ledger.transaction():
+            self._ledger.query("INSERT OR IGNORE INTO looks VALUES (?,?)", self._now(), subject)
         ((time,),) = self._ledger.query("SELECT time FROM looks WHERE subject = ?", subject)
         return self._look_numbers()[time]
 
@@ -79,7 +82,7 @@ class Audits:
         An image that was audited before counts with its first reading, so a batch never changes.
         """
         with self._ledger.transaction():
-            known, found, new = self._add(images, now())
+            known, found, new = self._add(images, self._now())
             numbers = self._look_numbers()
         taken = {(row.look, row.batch) for row in found | set(new)}
         batches = Counter(look for look, _ in {(row.look, row.batch) for row in [*known, *new]})
@@ -119,6 +122,17 @@ class Audits:
         if new:
             self._ledger.query("INSERT OR IGNORE INTO looks VALUES (?,NULL)", time)
         return known, found, new
+
+    def _now(self) -> str:
+        """A time after every earlier look's, since a look goes by its time.
+
+        Windows' clock can give two looks the same one, and any clock can be put back.
+        """
+        time, last = now(), max(self._look_numbers(), default="")
+        with suppress(ValueError):  # there is none, or it is damaged
+            later = datetime.fromisoformat(last) + timedelta.resolution
+            return max(time, later.isoformat(timespec="microseconds"))
+        return time
 
     def _look_numbers(self) -> dict[str, int]:
         query = "SELECT time FROM looks UNION SELECT look FROM audited_images ORDER BY 1"

@@ -54,15 +54,20 @@ def unstamped(ledger: Ledger) -> list[StampedPicture]:
     return [picture for picture in protected if picture not in covered]
 
 
-def keys_ever() -> int:
+def count_keys(ledger: Ledger) -> int:
     """How many keys an audit pays for: the stored ones, and any other that was once stamped.
 
     `verify` refuses a report that pays for fewer keys than its timestamp counts.
     """
-    keys = {key.fingerprint for key in keyring.stored()}
-    with suppress(LedgerError), Ledger(create=False) as ledger:  # then no report has a timestamp
-        keys.update(key for stamp in stored(ledger) for key in stamp.contents.keys)
-    return len(keys)
+    stamped = {key for stamp in stored(ledger) for key in stamp.contents.keys}
+    return len(stamped | {key.fingerprint for key in keyring.stored()})
+
+
+def keys_ever() -> int:
+    """`count_keys` of the user's ledger. If that fails, no report has a timestamp either."""
+    with suppress(LedgerError), Ledger(create=False) as ledger:
+        return count_keys(ledger)
+    return len(keyring.stored())
 
 
 def _checksum(row: list[str | bytes]) -> str:

@@ -40,12 +40,10 @@ def restored(result: Restored) -> list[str]:
     return lines
 
 
-def seed_exported(key: Key, place: str) -> list[str]:
-    lines = [
-        f"Wrote the seed of '{key.name}' ({key.fingerprint}) to {place}.",
-        "Whoever has it can find, weaken or imitate the mark of that key.",
-    ]
-    if keyring.select(None)[0].fingerprint == key.fingerprint:
+def seed_exported(keys: list[Key], place: str) -> list[str]:
+    lines = [f"Wrote the seed of '{key.name}' ({key.fingerprint}) to {place}." for key in keys]
+    lines.append("Whoever has a key's seed can find, weaken or imitate its mark.")
+    if keyring.select(None)[0].fingerprint in {key.fingerprint for key in keys}:
         lines.append(
             "Once you hand it over, make a key for your future pictures: coprguard key new NAME"
         )

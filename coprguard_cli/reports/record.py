@@ -2,13 +2,16 @@
 
 import csv
 import io
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from coprguard_cli import __version__
 from coprguard_cli.jobs.audit.result import AuditedFile, AuditResult, Reposts, Training
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.reports import wording
 from coprguard_cli.text import printable
+
+if TYPE_CHECKING:
+    from coprguard_cli.jobs.model.result import ModelResult
 
 COLUMNS = ("path", "status", "score", "p_value", "flagged", "copy_of", "reason", "sha256")
 TRAINING_FIELDS = (
@@ -19,8 +22,28 @@ REPOST_FIELDS = ("images", "p_value", "verdict", "marked", "tried")
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
+def shared_fields(result: "AuditResult | ModelResult") -> dict[str, Any]:
+    """The fields that every audit's JSON has. Those that describe images are left empty."""
+    of_images = "reason", "z", "search", "threshold", "threshold_source", "detection_ratio"
+    return {
+        "verdict": result.verdict,
+        "p_value": result.p_value,
+        "subject": result.subject,
+        "key": result.key.fingerprint,
+        "keys_tried": result.keys_tried,
+        "mark_version": CURRENT.number,
+        "version": __version__,
+        "time": result.time,
+        "first_protected": result.first_protected,
+        "notes": result.notes,
+        **dict.fromkeys([*of_images, "training", "baseline"]),
+        "copies": _reposts(None),
+        "files": [],
+    }
+
+
 def as_record(result: AuditResult) -> dict[str, Any]:
-    """The top-level verdict is the answer about training, or about reposts if there is no other."""
+    """An audit's JSON. Its verdict is about training, unless every image is a repost."""
     training = result.training
     whole = training.agreement if training else None
     baseline = None
@@ -32,12 +55,8 @@ def as_record(result: AuditResult) -> dict[str, Any]:
             "files": [_row(file) for file in result.baseline_files],
         }
     sightings = [found for file in result.files for found in file.sightings]
-    return {
-        "verdict": result.verdict,
-        "p_value": result.p_value,
-        "reason": None,
+    return shared_fields(result) | {
         "summary": wording.headline(result),
-        "subject": result.subject,
         "z": whole and whole.z,
         "search": whole and whole.search,
         "threshold": result.threshold,
@@ -47,28 +66,23 @@ def as_record(result: AuditResult) -> dict[str, Any]:
         "copies": _reposts(result.reposts),
         "shapes": {found.original_sha256: found.shape for found in sightings if found.shape},
         "baseline": baseline,
-        "key": result.key.fingerprint,
-        "keys_tried": result.keys_tried,
-        "mark_version": CURRENT.number,
-        "version": __version__,
-        "time": result.time,
-        "first_protected": result.first_protected,
-        "notes": result.notes,
         "next_steps": wording.next_steps(result),
         "files": [_row(file) for file in result.files],
     }
 
 
 def as_csv(result: AuditResult) -> bytes:
-    """A row for each image. Other files' names stay out, as the table may be handed on.
+    """A row for each image. It may be handed on, so it names no other file and no original.
 
     It has a byte-order mark, without which Excel garbles names that are not ASCII.
     """
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(COLUMNS)
-    pictures = (file for file in result.files if file.status != "skipped")
-    writer.writerows([_cell(getattr(file, column)) for column in COLUMNS] for file in pictures)
+    for file in result.files:
+        if file.status != "skipped":
+            row = _row(file) | {"copy_of": " ".join(file.originals) or file.copy_of}
+            writer.writerow(_cell(row[column]) for column in COLUMNS)
     return text.getvalue().encode("utf-8-sig")
 
 

@@ -22,21 +22,20 @@ def lines(result: Verification) -> Iterator[tuple[Tone, str]]:
     for name in result.extra:
         yield "warning", f"  Left out {name}: the report does not cover it"
 
-    stated = f"{TOPICS[result.subject]} {_verdict(result.verdict, result.p_value)}"
-    if result.recomputed:
-        yield "plain", f"The seed belongs to that key, and bears the report out: {stated}."
-    else:
-        yield "plain", f"It states: {stated}."
-    if copies := result.copies:
+    topic = TOPICS[result.subject]
+    yield "plain", f"It states: {topic} {_verdict(result.verdict, result.p_value)}."
+    copies = result.copies
+    if copies and result.subject != "copies":
         yield "plain", f"It also states: reposts {_verdict(copies['verdict'], copies['p_value'])}."
-        if result.recomputed and (marked := copies["marked"]):
-            confirmed = marked - len(result.unconfirmed)
-            yield "plain", f"The seed confirms the mark in {confirmed} of the {marked} claimed."
     if not result.recomputed:
         yield "plain", "That is the signer's word until it is recomputed with --seed."
+    elif not result.unconfirmed:
+        yield "good", "The seed is the report's own, and bears out what it found."
+    if result.recomputed and copies and (marked := copies["marked"]):
+        confirmed = marked - len(result.unconfirmed)
+        yield "plain", f"The seed confirms the mark in {confirmed} of the {marked} claimed."
     for name in result.unconfirmed:
-        missing = "that takes its original and its seed"
-        yield "warning", f"  The mark in {name} is not confirmed: {missing}."
+        yield "warning", f"  The mark in {name} is not confirmed."
     if (p_value := result.p_value_with_copies) is not None:
         yield "plain", f"With the images that it sets aside as reposts, p = {p_value:.2g}."
         yield "plain", "That figure is no evidence of training, as reposts carry the mark anyway."

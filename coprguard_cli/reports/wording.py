@@ -79,7 +79,7 @@ def certainty(verdict: Verdict, p_value: float) -> str:
 
 
 def too_early(first_protected: str | None) -> list[str]:
-    """What every miss adds."""
+    """The reminder, for every miss, that only pictures marked before the training can show."""
     if first_protected is None:
         return ["Only pictures that were marked before a model was trained can show in it."]
     return [
@@ -109,7 +109,8 @@ def _of_the_set(training: Training, result: AuditResult) -> tuple[str, list[str]
             "pictures are a small part of its training."
         )
         sentences = [sure, meaning, *too_early(result.first_protected)]
-        return f"Your mark was not found in this set of {these}.", sentences, [COLLECT]
+        where = f"this set of {these}" if training.images else "what the model generated"
+        return f"Your mark was not found in {where}.", sentences, [COLLECT]
     if training.verdict == "suspicious":
         meaning = (
             "Accuse no one: up to one innocent set in a thousand looks like this. A second "
@@ -195,7 +196,9 @@ def _which_key(answer: Training | Reposts, result: AuditResult) -> list[str]:
 
 def _about_reposts(reposts: Reposts, result: AuditResult) -> Answer:
     generated = bool(result.training and result.training.generated)
-    if generated:
+    if reposts.verdict != "detected":  # a likeness alone may be a coincidence
+        these = counted(reposts.images, "image looks", "images look") + " like your pictures"
+    elif generated:
         these = counted(reposts.images, "image shows", "images show") + " your own pictures"
     else:
         these = counted(reposts.images, "image is a repost", "images are reposts")
@@ -212,7 +215,8 @@ def _about_reposts(reposts: Reposts, result: AuditResult) -> Answer:
     sentences, steps = [certainty(reposts.verdict, reposts.p_value)], []
     if reposts.marked < reposts.images:
         sentences.append(
-            "A repost without the mark was taken from an unmarked version, or changed too much."
+            "One without the mark was taken from an unmarked version, was changed too much, or "
+            "merely looks alike."
         )
     sentences += _which_key(reposts, result)
     if not generated:

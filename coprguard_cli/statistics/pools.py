@@ -19,11 +19,11 @@ def mean(readings: Iterable[Reading]) -> Reading:
     return Reading(*((total / count).astype(np.float32) for total in totals))
 
 
-def levelled(reading: Reading) -> Reading:
+def normalised(reading: Reading) -> Reading:
     """Scale the signature to length 1, as the other parts are, so that every image weighs alike."""
     signature = reading.signature.astype(np.float32)
     return reading._replace(signature=signature / (np.linalg.norm(signature) + 1e-12))
 
 
-def less(reading: Reading, baseline: Reading) -> Reading:
+def subtract(reading: Reading, baseline: Reading) -> Reading:
     return Reading(*(ours - theirs for ours, theirs in zip(reading, baseline, strict=True)))

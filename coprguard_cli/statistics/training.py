@@ -30,7 +30,9 @@ class ImageSet:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class SetTest:
+    """What a set of images shows for one key."""
+
     p_value: float
     """With the searches, the looks and the other keys paid for."""
     p_value_if_generated: float
@@ -50,10 +52,10 @@ class _Tested(NamedTuple):
 
 def judge_set(version: Version, readings: Sequence[Reading], signs: Signs) -> Agreement:
     """Test images that are known to be generated, and were not chosen. Only searches are paid."""
-    return agreement.judge(version, pools.mean(map(pools.levelled, readings)), signs)
+    return agreement.judge(version, pools.mean(map(pools.normalised, readings)), signs)
 
 
-def weigh(
+def set_test(
     version: Version,
     suspects: ImageSet,
     baseline: ImageSet | None,
@@ -61,8 +63,8 @@ def weigh(
     *,
     keys: float = 1,
     generated: bool = False,
-) -> Evidence:
-    """The evidence of training. Unless the images are known to be `generated`, it must be spread.
+) -> SetTest:
+    """Test a set for training. Unless it is known to be `generated`, the mark must be spread.
 
     `keys` is how many the artist has.
     """
@@ -72,7 +74,7 @@ def weigh(
         check_baseline(version, baseline.given, signs)
         price *= baseline.price / BASELINE_SHARE
         tests.append(_test(version, suspects, baseline, signs, price, generated))
-    return Evidence(
+    return SetTest(
         p_value=min(test.p_spread for test in tests),
         p_value_if_generated=min(test.p_whole for test in tests),
         whole=tests[0].whole,
@@ -108,14 +110,14 @@ def _test(
     price: float,
     generated: bool,
 ) -> _Tested:
-    """Both the given images and their whole batches must pass, so the higher p-value counts.
+    """Test the given images, and their whole batches. The higher p-value counts.
 
     The batches make the p-value valid; the given images keep the verdict about this set.
     """
-    sets = [_less(suspects.given, baseline.given if baseline else None)]
+    sets = [_normalised(suspects.given, baseline.given if baseline else None)]
     if suspects.counted or (baseline and baseline.counted):
         base = (baseline.counted or baseline.given) if baseline else None
-        sets.append(_less(suspects.counted or suspects.given, base))
+        sets.append(_normalised(suspects.counted or suspects.given, base))
     wholes = [agreement.judge(version, pools.mean(readings), signs) for readings in sets]
     p_whole = min(1.0, price * max(whole.p_value for whole in wholes))
     if generated or p_whole > SUSPICIOUS:
@@ -126,9 +128,10 @@ def _test(
     return _Tested(wholes[0], halves[0], p_whole, p_spread)
 
 
-def _less(readings: Sequence[Reading], baseline: Sequence[Reading] | None) -> list[Reading]:
-    levelled = [pools.levelled(reading) for reading in readings]
+def _normalised(readings: Sequence[Reading], baseline: Sequence[Reading] | None) -> list[Reading]:
+    """The readings at equal weight, less the baseline's mean if there is one."""
+    normalised = [pools.normalised(reading) for reading in readings]
     if baseline is None:
-        return levelled
-    bias = pools.mean(map(pools.levelled, baseline))
-    return [pools.less(reading, bias) for reading in levelled]
+        return normalised
+    bias = pools.mean(map(pools.normalised, baseline))
+    return [pools.subtract(reading, bias) for reading in normalised]

@@ -63,10 +63,10 @@ def restore(window: Window, file: Place, passphrase: str | None = None) -> View:
 
 @action
 def export_seed(window: Window, report: Place, folder: Place) -> View:
-    key = exports.key_to_disclose(report=report)
+    disclosed = exports.keys_to_disclose(report=report)
     path = storage.free_name(folder / "coprguard-seed.json", date.today().isoformat())
-    exports.export_seed(key, path)
-    return {"lines": lines(*key_summary.seed_exported(key, str(path))), "problems": []}
+    exports.export_seeds(disclosed, path)
+    return {"lines": lines(*key_summary.seed_exported(disclosed, str(path))), "problems": []}
 
 
 @action

@@ -4,25 +4,21 @@ An audit has three stages, a module each: read, partition and judge.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from coprguard_cli.choices import DEFAULT_RATE, THRESHOLD_HELP, Device
-from coprguard_cli.errors import CoprGuardError, UsageError
-from coprguard_cli.images import batch, find
-from coprguard_cli.jobs.audit import judge, partition, read
+from coprguard_cli.choices import THRESHOLD_HELP, Device
+from coprguard_cli.errors import UsageError
+from coprguard_cli.images import find
+from coprguard_cli.jobs.audit import judge, partition, read, rows
 from coprguard_cli.jobs.audit.history import History
-from coprguard_cli.jobs.audit.result import AuditedFile, AuditResult, ThresholdSource
-from coprguard_cli.jobs.audit.scores import Score, Scorer
+from coprguard_cli.jobs.audit.result import AuditedFile, AuditResult
 from coprguard_cli.keys import keyring
-from coprguard_cli.keys.key import Key, now
-from coprguard_cli.ledger import stamps
+from coprguard_cli.keys.key import now
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress, silent
-from coprguard_cli.statistics import agreement, calibration
+from coprguard_cli.statistics import agreement
 
 __all__ = ["AuditOptions", "AuditResult", "AuditedFile", "audit"]
-
-UNRECORDED = "a picture that is not in the ledger"
 
 
 @dataclass(frozen=True)
@@ -44,7 +40,10 @@ def audit(
     options: AuditOptions | None = None,
     progress: Progress = silent,
 ) -> AuditResult:
-    """A file that cannot be read gets a status and a reason; the others carry on."""
+    """Test some images for reposts and for training, and enter them in the ledger.
+
+    A file that cannot be read gets a status and a reason; the others carry on.
+    """
     options = options or AuditOptions()
     if options.threshold is not None and not 0 < options.threshold <= 1:
         raise UsageError(f"The threshold {options.threshold} is out of range. {THRESHOLD_HELP}")
@@ -55,99 +54,48 @@ def audit(
             base = read.images_in(read.read(options.baseline, CURRENT, options.device, progress))
         originals = history if history.first_protected else None
         entries = read.read(roots, CURRENT, options.device, progress, originals)
-        result = _judge(entries, base, keys, options, history)
+        images = read.images_in(entries)
+        if options.generated:
+            _refuse_own_copies(images, history)
+        signs = agreement.stacked(CURRENT, [key.seed for key in keys])
+        parts = partition.partition(images, CURRENT, signs)
+        answers = judge.answers(
+            parts, base, keys, history, generated=options.generated, device=options.device
+        )
+        result = _result(answers, entries, base if parts.others else [], options, history)
         history.add_verdict(result, CURRENT)
-        damaged_keys = [file.message for file in keyring.damaged()]
-        return replace(result, notes=[*history.notes(), *result.notes, *damaged_keys])
+        return result
 
 
-def _judge(
+def _refuse_own_copies(images: list[read.ReadImage], history: History) -> None:
+    """Raise if an image is a file that `protect` wrote, which would pass for a memorised one."""
+    if own := next((image.name for image in images if history.copied_in(image.sha256)), None):
+        raise UsageError(
+            f"{own} is your own protected copy, byte for byte, so no generator made it. Take it "
+            "out, or do not state that the images are generated (--generated)."
+        )
+
+
+def _result(
+    answers: judge.Answers,
     entries: list[read.Entry],
     base: list[read.ReadImage],
-    keys: list[Key],
     options: AuditOptions,
     history: History,
 ) -> AuditResult:
-    signs = agreement.stacked(CURRENT, [key.seed for key in keys])
-    reposted, others = partition.partition(read.images_in(entries), CURRENT, signs)
-    keys_tried = stamps.keys_ever()  # or trying each in turn with --key would be free
-    scorers = {key: Scorer(CURRENT, key.seed) for key in keys}
-
-    training = reposts = None
-    if others:
-        suspects = history.count_images(others)
-        baseline = history.count_images(partition.distinct(base)) if base else None
-        training = judge.training(
-            CURRENT,
-            others,
-            suspects,
-            baseline,
-            keys,
-            keys_tried,
-            generated=options.generated,
-            device=options.device,
-        )
-    set_key = training.key if training else keys[0]
-    best = {image.sha256: _best(image, scorers) for image in reposted}
-    tried = history.count_reposts(reposted) * keys_tried
-    if reposted:
-        reposts = judge.reposts([best[image.sha256] for image in reposted], tried)
-        if options.generated:
-            training = judge.with_memory(training, reposts)
-    answer = training or reposts
-    assert answer is not None
-    threshold, source, notes = _threshold(options.threshold, answer.key)
-
-    def row(entry: read.Entry) -> AuditedFile:
-        if isinstance(entry, batch.Unread):
-            return AuditedFile(
-                entry.name, entry.status, reason=entry.reason, is_picture=entry.is_picture
-            )
-        is_repost = entry.sha256 in best
-        score, key = best.get(entry.sha256) or (scorers[set_key](entry), set_key)
-        names = (history.name(found.original_sha256) for found in entry.sightings)
-        return AuditedFile(
-            path=entry.name,
-            status="copy" if is_repost else "scored",
-            score=score.value,
-            p_value=score.p_value,
-            flagged=score.value >= threshold,
-            copy_of=next(filter(None, names), UNRECORDED) if is_repost else None,
-            sha256=entry.sha256,
-            key=key.fingerprint,
-            marked=is_repost and judge.is_marked(score.p_value, tried),
-            proven=tuple(h for h, p in score.by_original.items() if judge.is_marked(p, tried)),
-            sightings=entry.sightings,
-            source=entry.source,
-        )
-
+    threshold = rows.threshold(options.threshold, answers.key)
+    row = rows.Rows(answers, threshold.value, history.name).of
+    files = list(map(row, entries))  # before the notes, as the ledger may fail meanwhile
+    problems = [threshold.problem, *(file.message for file in keyring.damaged())]
     return AuditResult(
-        training=training,
-        reposts=reposts,
-        files=[row(entry) for entry in entries],
-        baseline_files=[row(image) for image in base if others],
-        threshold=threshold,
-        threshold_source=source,
-        keys_tried=keys_tried,
+        training=answers.training,
+        reposts=answers.reposts,
+        files=files,
+        baseline_files=list(map(row, base)),
+        threshold=threshold.value,
+        threshold_source=threshold.source,
+        keys_tried=answers.keys_tried,
         time=now(),
         first_protected=history.first_protected,
-        notes=notes,
+        notes=[*history.notes(), *filter(None, problems)],
     )
-
-
-def _best(image: read.ReadImage, scorers: dict[Key, Scorer]) -> tuple[Score, Key]:
-    return max(
-        ((score(image), key) for key, score in scorers.items()), key=lambda pair: pair[0].value
-    )
-
-
-def _threshold(given: float | None, key: Key) -> tuple[float, ThresholdSource, list[str]]:
-    """The threshold, where it is from, and a note if a damaged calibration was passed over."""
-    if given is not None:
-        return given, "option", []
-    default = agreement.safe_threshold(CURRENT, DEFAULT_RATE)
-    try:
-        stored = calibration.load(key.fingerprint)
-    except CoprGuardError as error:
-        return default, "default", [str(error)]
-    return (stored.threshold, "calibration", []) if stored else (default, "default", [])

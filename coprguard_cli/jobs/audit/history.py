@@ -8,7 +8,7 @@ from typing import TypeVar
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.jobs.audit.read import ReadImage
 from coprguard_cli.jobs.audit.result import AuditResult
-from coprguard_cli.ledger import references
+from coprguard_cli.ledger import references, stamps
 from coprguard_cli.ledger.audits import AuditedImage, Audits
 from coprguard_cli.ledger.database import Ledger, LedgerError
 from coprguard_cli.ledger.pictures import Pictures, Protection
@@ -52,6 +52,9 @@ class History(ExitStack):
     def name(self, original_sha256: str) -> str | None:
         records = self._records(original_sha256)
         return records[0].name if records else None
+
+    def keys_ever(self) -> int:
+        return self._ask(stamps.count_keys)
 
     def count_images(self, images: Sequence[ReadImage]) -> ImageSet:
         rows = [AuditedImage(i.sha256, i.folder, i.traits, i.reading) for i in images]

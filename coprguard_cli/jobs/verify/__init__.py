@@ -11,7 +11,7 @@ from coprguard_cli.jobs.audit import read
 from coprguard_cli.jobs.model import verify as of_model
 from coprguard_cli.jobs.model.examine import Announce
 from coprguard_cli.jobs.verify import files
-from coprguard_cli.jobs.verify.claims import Claims
+from coprguard_cli.jobs.verify.claims import ASK_FOR_ORIGINALS, Claims
 from coprguard_cli.jobs.verify.formats import Record
 from coprguard_cli.jobs.verify.originals import OriginalsFolder
 from coprguard_cli.keys import exports, sealing
@@ -19,6 +19,7 @@ from coprguard_cli.keys.key import Seed
 from coprguard_cli.mark.versions import VERSIONS
 from coprguard_cli.progress import Progress, silent
 from coprguard_cli.stamps.proofs import StampCheck
+from coprguard_cli.text import counted
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,20 @@ class Verification:
     addresses: list[str] = field(default_factory=list)
     """Where the signer says that the suspect is."""
     copies: Record | None = None
-    """The report's answer about reposts, if `verdict` is about something else."""
+    """The report's answer about reposts, if it has one."""
     recomputed: bool = False
     p_value_with_copies: float | None = None
     """Of the whole set, with the images that the report sets aside as reposts."""
     unconfirmed: list[str] = field(default_factory=list)
-    """Reposts whose mark the report claims, but which this seed and these files do not show."""
+    """The reposts, or a model's pictures, whose mark is claimed but was not found again."""
+
+
+class UnconfirmedError(CoprGuardError):
+    """Nothing in the report was found to be false, but a part of it could not be confirmed."""
+
+    def __init__(self, message: str, verification: Verification) -> None:
+        super().__init__(message)
+        self.verification = verification
 
 
 def verify(
@@ -67,26 +76,50 @@ def verify(
     progress: Progress = silent,
     announce: Announce | None = None,
 ) -> Verification:
-    """Raises CoprGuardError at the first check that fails. `images` may be a model file."""
+    """Check a report against what it audited: images, or a model file.
+
+    Raises CoprGuardError at the first check that fails, so a result means that all have passed.
+    """
     record = sealing.open_sealed(Path(report).read_bytes())
     try:
         roots, options = find.as_paths(images), options or VerifyOptions()
         if record["subject"] == "model":
-            return _verify_model(record, roots, options, progress, announce)
-        return _verify(record, roots, options, progress)
+            result = _verify_model(record, roots, options, progress, announce)
+        else:
+            result = _verify_images(record, roots, options, progress)
     except (KeyError, TypeError, AttributeError) as error:
         raise CoprGuardError("The report is signed, but its figures are not an audit's.") from error
+    if gaps := _gaps(result, options):
+        raise UnconfirmedError(f"The report is NOT confirmed. {' '.join(gaps)}", result)
+    return result
 
 
-def seed_for(record: Record, path: find.PathLike) -> Seed:
-    """Read a seed, and check that it is the report's."""
-    seed = exports.read_seed(Path(path))
-    if seed.commitment != record["commitment"]:
-        raise CoprGuardError(f"This seed does not belong to the report's key, {record['key']}.")
-    return seed
+def _gaps(result: Verification, options: VerifyOptions) -> list[str]:
+    """A sentence for each thing that the report asserts and the check could not confirm."""
+    gaps = []
+    if result.stamp.status == "untrusted":
+        gaps.append("No trusted root certificate vouches for its timestamp.")
+    if result.unconfirmed:
+        pictures = counted(len(result.unconfirmed), "picture")
+        gaps.append(f"The mark that it claims was not found again in {pictures}.")
+        gaps += [] if options.originals else [ASK_FOR_ORIGINALS]
+    return gaps
 
 
-def _verify(
+def _seeds(record: Record, path: find.PathLike) -> dict[str, Seed]:
+    """The report's seeds, by their keys' fingerprints. Raises if a finding needs another."""
+    owners = {record["key"]: record, **record.get("keys", {})}
+    given = {seed.commitment: seed for seed in exports.read_seeds(Path(path))}
+    seeds = {key: given[c] for key, owner in owners.items() if (c := owner["commitment"]) in given}
+    if missing := [key for key in sealing.keys_of_findings(record) if key not in seeds]:
+        raise CoprGuardError(
+            f"This seed does not belong to the report's key, {missing[0]}. Ask the artist for the "
+            "file that 'coprguard key export --seed-only --report' writes."
+        )
+    return seeds
+
+
+def _verify_images(
     record: Record, roots: list[Path], options: VerifyOptions, progress: Progress
 ) -> Verification:
     present = files.check(record["files"], roots, "image")
@@ -97,7 +130,7 @@ def _verify(
     if options.seed is None:
         return result
 
-    seed, version = seed_for(record, options.seed), VERSIONS.get(record["mark_version"])
+    seeds, version = _seeds(record, options.seed), VERSIONS.get(record["mark_version"])
     if version is None:
         raise CoprGuardError("This report is about a newer version of the mark: upgrade coprguard.")
     base = []
@@ -109,7 +142,7 @@ def _verify(
     if options.originals:
         originals = OriginalsFolder(Path(options.originals), record.get("shapes", {}), progress)
     images = _in_order(record["files"], read.read(roots, version, "auto", progress, originals))
-    checked = Claims(record, version, seed, images, base).check()
+    checked = Claims(record, version, seeds, images, base).check()
     return replace(
         result,
         recomputed=True,
@@ -128,7 +161,7 @@ def _verify_model(
     model, result = of_model.check_file(record, roots), _stated(record, options)
     if options.seed is None:
         return result
-    seed, base = seed_for(record, options.seed), str(options.base or "")
+    seed, base = _seeds(record, options.seed)[record["key"]], str(options.base or "")
     folder = Path(options.originals) if options.originals else None
     unproven = of_model.repeat(record, model, seed, base, folder, progress, announce)
     return replace(result, recomputed=True, unconfirmed=unproven)
@@ -149,7 +182,7 @@ def _stated(record: Record, options: VerifyOptions) -> Verification:
         claimant=record.get("claimant", {}).get("name", ""),
         addresses=record.get("case", {}).get("addresses", [])
         + [url for row in rows for url in row.get("urls", ())],
-        copies=copies if copies.get("verdict") and record["subject"] != "copies" else None,
+        copies=copies if copies.get("verdict") else None,
     )
 
 
@@ -167,6 +200,8 @@ def _signers_word(record: Record) -> list[str]:
     if record["subject"] == "model":
         assumed.append(f"that {record['base']['name']} is the model's own base, unaltered")
         assumed.append("that the originals and the prompts were not chosen by trials elsewhere")
+    if record["format"] == 1 and record["subject"] == "images":
+        assumed.append("that no image is a repost, since one alone can carry a report this old")
     if training := record.get("training"):
         assumed.append("that the images were not chosen by their scores on another computer")
         if training["generated"]:

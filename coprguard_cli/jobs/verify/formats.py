@@ -24,7 +24,7 @@ class Recomputed(NamedTuple):
     z: float
 
 
-SetTest = Callable[[Record, Version, list[ReadImage], list[ReadImage], Signs], Recomputed]
+Recompute = Callable[[Record, Version, list[ReadImage], list[ReadImage], Signs], Recomputed]
 """From a report, its mark version, images, baseline images and the key's signs."""
 
 
@@ -41,7 +41,7 @@ def _format_1(
     readings = [pools.mean(image.reading for image in images)]
     if base:
         training.check_baseline(version, [image.reading for image in base], signs)
-        readings.append(pools.less(readings[0], pools.mean(image.reading for image in base)))
+        readings.append(pools.subtract(readings[0], pools.mean(image.reading for image in base)))
     margins = [FORMAT_1_MARGIN if s.layer == "signature" else 1 for s in version.searches]
     p = np.concatenate([agreement.p_values(version, r, signs) * margins for r in readings])
     z = np.concatenate([agreement.z_scores(version, r, signs) for r in readings])
@@ -63,7 +63,7 @@ def _format_2(
     if base:
         its_price = at_least(record["baseline"]["price"], 2, "the price of its baseline")
         baseline = ImageSet([image.reading for image in partition.distinct(base)], price=its_price)
-    evidence = training.weigh(
+    test = training.set_test(
         version,
         ImageSet([image.reading for image in others], price=price),
         baseline,
@@ -72,7 +72,7 @@ def _format_2(
         generated=stated["generated"],
     )
     reposts = not stated["generated"] and rescaled.like_reposts(others, version, signs, "auto")
-    return Recomputed(1.0 if reposts else evidence.p_value, evidence.whole.z)
+    return Recomputed(1.0 if reposts else test.p_value, test.whole.z)
 
 
-TESTS: dict[int, SetTest] = {1: _format_1, 2: _format_2}
+TESTS: dict[int, Recompute] = {1: _format_1, 2: _format_2}

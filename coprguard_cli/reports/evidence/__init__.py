@@ -68,9 +68,9 @@ def build(
 
 def _attachments(dossier: Dossier) -> dict[str, bytes]:
     images = {
-        f"comparison-{copy.number}.jpg": copy.comparison.attachment
-        for copy in dossier.copies
-        if copy.comparison and copy.comparison.panels
+        f"comparison-{repost.number}.jpg": repost.comparison.attachment
+        for repost in dossier.reposts
+        if repost.comparison and repost.comparison.panels
     }
     if dossier.shown_works or dossier.samples:
         images["overview.jpg"] = comparisons.overview(
@@ -92,7 +92,7 @@ def _gaps(dossier: Dossier) -> list[str]:
         gaps.append("It does not say where you found the suspect. Add its address (--url).")
     if not (record["case"]["works"] or any(work.urls for work in dossier.works)):
         gaps.append("It does not say where you published your work. Add its address (--work).")
-    if not dossier.copies and not dossier.shown_works:
+    if not dossier.reposts and not dossier.shown_works:
         gaps.append("It shows none of your pictures. Name some that you published (--work FILE).")
     others = sum(not row["marked"] for row in record.get("files", ()))
     if others and not dossier.claims_training:

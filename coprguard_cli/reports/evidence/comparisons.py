@@ -23,6 +23,8 @@ STRIP_RATIO, STRIP_SIDE_PX = 3, 512
 """A picture this much longer than wide is aligned at this width, and shown only in part."""
 SAME_FRAME = 0.02
 """A repost whose corners are within this share of its size of the picture's needs no aligning."""
+SURROUNDINGS = 0.15
+"""Of the picture's size: how much of the suspect is shown on each side of it."""
 INK, EDGE, OUTSIDE = "#1c2024", "#9aa3ad", (221, 225, 229)
 
 
@@ -45,10 +47,10 @@ def decoded(data: bytes, short_side_px: int) -> Pixels:
 
 
 def compare(
-    picture: Pixels | None, suspect: Pixels, title: str, footer: str, *, whole: bool
+    picture: Pixels | None, suspect: Pixels, title: str, footer: str, *, as_found: bool
 ) -> Comparison:
-    """`picture` is the artist's marked copy. Without `whole`, the rest of the suspect is hidden."""
-    panels, change = [], ""
+    """Set the artist's marked `picture` beside the suspect: aligned, and also `as_found`."""
+    panels, change, match = [], "", None
     if picture is not None:
         strip = max(picture.shape[:2]) > STRIP_RATIO * min(picture.shape[:2])
         if strip:
@@ -59,12 +61,14 @@ def compare(
         part = _shared_part(match) if match and strip else np.s_[:, :]
         cut = ", in part" if picture[part].shape != picture.shape else ""
         panels.append((f"The claimant's picture{cut}", picture[part]))
-        if match and (cut or not whole or _reframed(match, suspect)):
+        if match and (cut or not as_found or _reframed(match, suspect)):
             panels.append(("The suspect, aligned", _greyed_outside(match, suspect)[part]))
             how = "mirrored back and fitted" if match.mirrored else "fitted"
             change = f"The suspect was {how} to the picture's frame. Grey is where it has nothing."
-    if whole:
-        panels.append(("The suspect, as found", suspect))
+    if as_found:
+        shown = _around(match, suspect) if match else suspect
+        cut = ", in part" if shown.shape != suspect.shape else ""
+        panels.append((f"The suspect, as found{cut}", shown))
     columns = [(caption, _fitted(pixels, PANEL_PX)) for caption, pixels in panels]
     return Comparison(
         [(caption, inline(np.asarray(image), PAGE_PANEL_PX)) for caption, image in columns],
@@ -94,6 +98,14 @@ def _fitted(pixels: Pixels, longest_px: int) -> Image.Image:
 def _reframed(match: alignment.Match, suspect: Pixels) -> bool:
     frame = match.corners / suspect.shape[1::-1]
     return bool(np.abs(frame - [[0, 0], [1, 0], [1, 1], [0, 1]]).max() > SAME_FRAME)
+
+
+def _around(match: alignment.Match, suspect: Pixels) -> Pixels:
+    """The part of the suspect around the picture. A screenshot also shows the artist's own tabs."""
+    low, high = match.corners.min(axis=0), match.corners.max(axis=0)
+    margin = SURROUNDINGS * (high - low)
+    (left, top), (right, bottom) = np.rint([low - margin, high + margin]).clip(0).astype(int)
+    return suspect[top:bottom, left:right]
 
 
 def _shared_part(match: alignment.Match) -> tuple[slice, slice]:

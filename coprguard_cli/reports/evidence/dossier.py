@@ -32,7 +32,7 @@ MOST_WORKS = 12
 
 
 @dataclass(frozen=True)
-class Copy:
+class Repost:
     """One of the artist's pictures in one suspect image, with its mark detected."""
 
     number: int
@@ -50,7 +50,7 @@ class Dossier:
     record: signed.Record
     claimant: Claimant = field(default_factory=Claimant)
     works: list[Work] = field(default_factory=list)
-    copies: list[Copy] = field(default_factory=list)
+    reposts: list[Repost] = field(default_factory=list)
     shown_works: list[tuple[Work, Pixels]] = field(default_factory=list)
     singled_out: set[str] = field(default_factory=set)
     """The hashes of the originals that a model is proven to have learned, each by itself."""
@@ -87,7 +87,7 @@ def gather(result: "AuditResult | ModelResult", case: Case, progress: Progress) 
     _add_ledger(dossier, case)
     if dossier.claims:  # beside a lesser verdict, pictures would suggest what the test does not
         if isinstance(result, AuditResult):
-            _add_copies(dossier, result, progress)
+            _add_reposts(dossier, result, progress)
             _add_samples(dossier, result)
         else:
             _add_model_images(dossier, result)
@@ -142,7 +142,7 @@ def _add_ledger(dossier: Dossier, case: Case) -> None:
     record["stamps"] = proofs.gather(kept, *stamp.relied_on(record))
 
 
-def _add_copies(dossier: Dossier, result: AuditResult, progress: Progress) -> None:
+def _add_reposts(dossier: Dossier, result: AuditResult, progress: Progress) -> None:
     rows = {row["sha256"]: row for row in dossier.record["files"]}
     known = {(work.picture.key, work.picture.original_sha256): work for work in dossier.works}
     files = {file.sha256: file for file in result.copies if file.marked}.values()
@@ -152,7 +152,7 @@ def _add_copies(dossier: Dossier, result: AuditResult, progress: Progress) -> No
         for original in file.proven or ("",)
     ]
 
-    def compared(numbered: tuple[int, tuple[AuditedFile, Work | None]]) -> Copy:
+    def compared(numbered: tuple[int, tuple[AuditedFile, Work | None]]) -> Repost:
         number, (file, work) = numbered
         comparison, suspect = None, _suspect(file, comparisons.READ_SIDE_PX)
         if suspect is not None:
@@ -161,15 +161,17 @@ def _add_copies(dossier: Dossier, result: AuditResult, progress: Progress) -> No
                 suspect,
                 f"Comparison {number}: the claimant's invisible mark was detected in this image",
                 f"Suspect's SHA-256: {file.sha256}",
-                whole=set(file.originals) <= set(file.proven),  # any other may be unmarked
+                as_found=set(file.originals) <= set(file.proven),  # another may be unmarked
             )
-        return Copy(number, file, rows[file.sha256]["urls"], work, comparison)
+        return Repost(number, file, rows[file.sha256]["urls"], work, comparison)
 
     with closing(workers.in_order(compared, enumerate(pairs, 1))) as done:
-        for copy in done:
-            dossier.copies.append(copy)
-            progress("Comparing", copy.number, len(pairs))
-    if lost := sum(not (copy.comparison and copy.comparison.paired) for copy in dossier.copies):
+        for repost in done:
+            dossier.reposts.append(repost)
+            progress("Comparing", repost.number, len(pairs))
+    if lost := sum(
+        not (repost.comparison and repost.comparison.paired) for repost in dossier.reposts
+    ):
         dossier.notes.append(
             f"{counted(lost, 'comparison lacks', 'comparisons lack')} a picture, as a file has "
             "moved or changed. If it is your protected copy, run protect again, then this audit."
@@ -195,7 +197,7 @@ def _add_shown_works(dossier: Dossier) -> None:
     """Show only what the artist named or a test singles out. The rest may be unpublished."""
     if not dossier.claims_training:
         return
-    compared = {copy.work.number for copy in dossier.copies if copy.work}
+    compared = {repost.work.number for repost in dossier.reposts if repost.work}
     for work in dossier.works:
         wanted = work.chosen or work.picture.original_sha256 in dossier.singled_out
         if wanted and work.number not in compared and len(dossier.shown_works) < MOST_WORKS:

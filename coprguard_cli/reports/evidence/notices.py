@@ -85,7 +85,7 @@ def _form(dossier: Dossier, attachments: list[str]) -> str:
 
 def _works(dossier: Dossier) -> list[str]:
     general = dossier.record["case"]["works"]
-    copied = {copy.work.number for copy in dossier.copies if copy.work}
+    copied = {repost.work.number for repost in dossier.reposts if repost.work}
     lines = []
     for work in dossier.works:
         if work.urls or work.number in copied:
@@ -100,10 +100,10 @@ def _material(dossier: Dossier) -> list[str]:
     """An image whose mark is not proven is never named, even if its address was given."""
     record, lines = dossier.record, []
     general = record["case"]["addresses"]
-    for copy in dossier.copies:
-        where = " ".join(copy.urls) or (copy.file.path if general else _blank("address"))
-        what = f"picture {copy.work.number}" if copy.work else "one of my pictures"
-        lines.append(f"- A copy of {what} (comparison {copy.number}): {where}")
+    for repost in dossier.reposts:
+        where = " ".join(repost.urls) or (repost.file.path if general else _blank("address"))
+        what = f"picture {repost.work.number}" if repost.work else "one of my pictures"
+        lines.append(f"- A copy of {what} (comparison {repost.number}): {where}")
     if model := record.get("model"):
         lines.append(f"- The model file {model['name']}, with the SHA-256 {model['sha256']}")
     elif dossier.claims_training and not record["training"]["from_memory"]:

@@ -44,7 +44,7 @@ def audited(
     signs, samples, pooled = CURRENT.signs(seed), ImageSet(found), pools.mean(found)
     z = np.array([agreement.z_scores(CURRENT, reading, signs) for reading in found])
     flagged = z >= agreement.safe_threshold(CURRENT, DEFAULT_RATE) * CURRENT.score_scale
-    evidence = training.weigh(CURRENT, samples, None, signs)
+    evidence = training.set_test(CURRENT, samples, None, signs)
     result = _figures(evidence.p_value_if_generated, evidence.whole)
     result |= {"by_search": evidence.whole.by_search, "images": len(found)}
     result["spread"] = _figures(evidence.p_value, evidence.weaker_half)
@@ -60,7 +60,7 @@ def audited(
     if baseline:
         base = ImageSet(baseline, price=looks.price_of_fresh(2))
         try:
-            both = training.weigh(CURRENT, samples, base, signs, generated=True)
+            both = training.set_test(CURRENT, samples, base, signs, generated=True)
             result["with_baseline"] = _figures(both.p_value, both.less_baseline)
         except CoprGuardError as refusal:
             result["with_baseline"] = {"refused": str(refusal)}
