@@ -6,18 +6,25 @@ comes out in linear light. pyjpegxl does tell.
 
 import re
 
+import numpy as np
 import pyjpegxl
+from numpy.typing import NDArray
 
-from coprguard_cli.images.colour import space, tone
+from coprguard_cli.images.colour import icc, space, tone
+from coprguard_cli.images.colour.space import ColourSpace
 from coprguard_cli.images.metadata import exif
 from coprguard_cli.images.metadata.credits import Blocks
-from coprguard_cli.images.picture import Picture, split_alpha
+from coprguard_cli.images.picture import Picture, Pixels, split_alpha
 
 STREAM_START = re.compile(rb"(^|jxlc|jxlp.\0\0\0)\xff\x0a", re.DOTALL)
 """Bare, or in a container's box."""
 HEADER_BYTES = 40
 SIZE_BITS, PREVIEW_BITS = ((9, 13, 18, 30), (5,)), ((6, 8, 10, 12), (0, 0, 5, 9))
 """The lengths that a side's number may have: in pixels, and in blocks of eight."""
+LINEAR, DISPLAY_P3, BT2020 = 8, 12, 9
+"""Code points of ITU-T H.273: a transfer, and two sets of primaries."""
+RINGING, STRAY_SHARE = 0.03, 0.002
+"""Lossy coding overshoots a gamut by this much of white, and by more in this share of samples."""
 
 # With more, each calling thread gets a pool, which it joins as it ends. On Windows it holds the
 # loader's lock then, which the pool needs in order to end, and no thread can ever start again.
@@ -34,8 +41,12 @@ def decode(data: bytes) -> Picture:
     header = pyjpegxl.probe(data)
     stated = space.of_profile(header.icc)
     deep = header.bits_per_sample > 8
-    kind = "uint16" if deep or tone.curve(stated) is not None else "uint8"
-    about, samples = pyjpegxl.decode_to_numpy(data, dtype=kind)
+    if icc.tags(header.icc or b"").get(b"cicp", b"")[8:10] == bytes([space.BT709, LINEAR]):
+        about, light = pyjpegxl.decode_to_numpy(data, dtype="float32")
+        samples, stated = _unclipped(light, stated)
+    else:
+        kind = "uint16" if deep or tone.curve(stated) is not None else "uint8"
+        about, samples = pyjpegxl.decode_to_numpy(data, dtype=kind)
     tags = about.exif or b""
     if not tags.startswith((exif.PREFIX, b"II", b"MM")):  # the box opens with an offset
         tags = tags[4 + int.from_bytes(tags[:4]) :]
@@ -48,6 +59,26 @@ def decode(data: bytes) -> Picture:
         blocks=Blocks(exif=[tags] if tags else [], xmp=[about.xmp] if about.xmp else []),
         first_of="frames" if _is_animated(data) else None,
     )
+
+
+def _unclipped(light: NDArray[np.float32], srgb: ColourSpace) -> tuple[Pixels, ColourSpace]:
+    """Linear sRGB as 16-bit samples, in the narrowest usual gamut that holds its colours.
+
+    A lossy file with a profile is decoded to that, with wider colours below 0 and above 1.
+    """
+    held, rgb = srgb, light[..., :3]
+    for primaries in (DISPLAY_P3, BT2020):
+        if rgb.shape[2] < 3 or np.mean(np.abs(rgb - 0.5) > 0.5 + RINGING) <= STRAY_SHARE:
+            break
+        wider = ColourSpace(cicp=(primaries, LINEAR))
+        rgb[:] = rgb @ np.linalg.solve(_to_xyz(wider), _to_xyz(held)).T
+        held = wider
+    return np.rint(light.clip(0, 1) * tone.WHITE).astype(np.uint16), held
+
+
+def _to_xyz(colours: ColourSpace) -> NDArray[np.float32]:
+    tags = colours.primaries()
+    return np.array([np.frombuffer(tags[name][8:], ">i4") for name in icc.COLORANTS], np.float32).T
 
 
 def _is_animated(data: bytes) -> bool:
