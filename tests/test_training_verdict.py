@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from PIL import Image, ImageOps
 
+from coprguard_cli.jobs.audit import audit_apart
 from coprguard_cli.keys import keyring
 from coprguard_cli.ledger import audits
 from tests.helpers import fixed_key, folder_of, marked, paint, samples_in, trained_key
@@ -58,6 +59,12 @@ def test_every_key_is_tried_and_paid_for(cli):
     both = audit(cli, "suspects")
     assert (both["key"], both["keys_tried"]) == (trained_key().fingerprint, 2)
     assert both["p_value"] / alone["p_value"] == pytest.approx(2, rel=1e-3)
+
+
+def test_an_audit_apart_is_a_first_audit_and_leaves_the_ledger_alone(cli, home):
+    apart = audit_apart(samples_in("suspects", slice(12)), trained_key())
+    assert not (home / "ledger.sqlite").exists()
+    assert apart.p_value == audit(cli, "suspects")["p_value"] < 1e-6
 
 
 def test_a_baseline_gives_both_z_values(cli):

@@ -23,12 +23,12 @@ Value = TypeVar("Value")
 class History(ExitStack):
     """The ledger, for the length of a `with`. Where it fails, an empty one answers instead."""
 
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: Progress, *, empty: bool = False) -> None:
         super().__init__()
         self.problem = ""
         self._empty = self.enter_context(Ledger(create=False, file=Path(":memory:")))
         try:
-            self._ledger = self.enter_context(Ledger())
+            self._ledger = self._empty if empty else self.enter_context(Ledger())
         except LedgerError as error:
             self.problem, self._ledger = str(error), self._empty
         self.first_protected = self._ask(lambda ledger: Pictures(ledger).first_time())

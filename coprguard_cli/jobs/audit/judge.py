@@ -29,7 +29,6 @@ class Answers:
     reposts: Reposts | None
     repost_scores: dict[str, KeyedScore]
     """By each repost's hash, with the key that fits it best."""
-    keys_tried: int
 
     @property
     def key(self) -> Key:
@@ -43,6 +42,7 @@ def answers(
     images: Partition,
     base: Sequence[ReadImage],
     keys: Sequence[Key],
+    keys_tried: int,
     history: History,
     *,
     generated: bool,
@@ -53,7 +53,6 @@ def answers(
     An answer that finds nothing is given for the key of the other one, or else for the first of
     `keys`. A report then names, and an arbiter needs, no key that has no part in the case.
     """
-    keys_tried = history.keys_ever()  # even under --key, or trying each in turn would be free
     suspects = history.count_images(images.others) if images.others else None
     baseline = history.count_images(distinct(base)) if suspects and base else None
 
@@ -68,7 +67,7 @@ def answers(
         training = _with_memory(training, reposts)
     if training and reposts and reposts.verdict == "not_detected":
         reposts = replace(reposts, key=training.key)
-    return Answers(training, reposts, scores, keys_tried)
+    return Answers(training, reposts, scores)
 
 
 def is_marked(p_value: float, tried: int) -> bool:
