@@ -41,34 +41,30 @@ def check(path: Path, option: str, kind: Kind) -> None:
     """Raise now whatever would keep a `kind` of file from being saved at `path` later."""
     if path.suffix.lower() not in kind.suffixes or os.path.isdir(path):
         raise UsageError(f"{option} takes the name of a file that ends in {kind.suffixes[0]}.")
-    try:
+    with storage.writing(path):
         storage.check_writable(path)
         if not _is_free(path) and not _is_kind(path, kind):
             raise CoprGuardError(
                 f"{path} exists and is not an earlier {kind.noun}: choose another name."
             )
-    except OSError as error:
-        raise _unwritable(path, error) from error
 
 
 def save(path: Path, data: bytes) -> Saved:
     """Write `data`, and keep whatever file had the name."""
-    try:
-        with storage.staged(path, data) as scratch:  # first, so that a full disk moves nothing
-            try:
-                earlier = _set_aside(path, data)
-                scratch.replace(path)
-            except PermissionError:  # on Windows, a file that is open cannot be renamed
-                spare = storage.free_name(path, "new")
-                scratch.rename(spare)
-                return Saved(spare)
-            return Saved(path, earlier)
-    except OSError as error:
-        raise _unwritable(path, error) from error
+    # The new file is staged first, so that a full disk moves nothing.
+    with storage.writing(path), storage.staged(path, data) as scratch:
+        try:
+            earlier = _set_aside(path, data)
+            scratch.replace(path)
+        except PermissionError:  # on Windows, a file that is open cannot be renamed
+            spare = storage.free_name(path, "new")
+            scratch.rename(spare)
+            return Saved(spare)
+        return Saved(path, earlier)
 
 
 def _is_free(path: Path) -> bool:
-    """An empty file counts, since scripts reserve a name with one."""
+    """Whether no file has the name, or only an empty one, with which scripts reserve it."""
     return not path.exists() or (path.is_file() and path.stat().st_size == 0)
 
 
@@ -81,7 +77,3 @@ def _set_aside(path: Path, data: bytes) -> Path | None:
         return None
     date = datetime.fromtimestamp(path.stat().st_mtime).strftime("%Y-%m-%d")
     return path.rename(storage.free_name(path, date))
-
-
-def _unwritable(path: Path, error: OSError) -> CoprGuardError:
-    return CoprGuardError(f"Could not write {path}: {storage.explain(error)}.")

@@ -14,6 +14,8 @@ from pathlib import Path
 
 import platformdirs
 
+from coprguard_cli.errors import CoprGuardError
+
 PARTIAL_PREFIX = ".coprguard-partial-"
 ABANDONED_AFTER_SECONDS = 3600
 _ADVICE = {
@@ -114,6 +116,17 @@ def set_aside_damaged(path: Path) -> Path:
 def explain(error: OSError) -> str:
     """Why a write failed, and where possible what to do."""
     return _ADVICE.get(error.errno or 0, error.strerror or str(error))
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn an OSError in the block into a sentence about this file or folder."""
+    try:
+        yield
+    except FileExistsError as error:
+        raise CoprGuardError(f"{path} exists already: choose another name.") from error
+    except OSError as error:
+        raise CoprGuardError(f"Could not write {path}: {explain(error)}.") from error
 
 
 def _rename_if_free(scratch: Path, path: Path) -> None:

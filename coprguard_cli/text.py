@@ -15,7 +15,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def odds(p_value: float) -> str:
-    """Rounded towards the likelier side, so that it never overstates."""
+    """A p-value as odds in words, rounded so that it never overstates."""
     if p_value <= 1e-12:
         return "less than 1 in a trillion"
     digits = str(int(1 / p_value))

@@ -24,7 +24,7 @@ GOLDEN = ROOT / "tests/golden"
 
 
 def test_signs_come_from_shake_256():
-    seed = Seed(bytes(32), bytes(logos.LOGO_BYTES))
+    seed = Seed(bytes(32), bytes(logos.SIDE**2 // 8))
     stream = hashlib.shake_256(b"coprguard mark 1 signature\0" + bytes(320)).digest(2)
     bits = f"{int.from_bytes(stream):016b}"
     assert CURRENT.signs(seed).signature[:16].tolist() == [1 if bit == "1" else -1 for bit in bits]

@@ -28,9 +28,9 @@ def old():
 def test_a_format_1_ledger_is_migrated_whole(old):
     for _ in range(2):
         with Ledger() as ledger:
-            pictures = Pictures(ledger)
+            pictures, thumbnails = Pictures(ledger), dict(ledger.query("SELECT * FROM thumbnails"))
             rows = [
-                (*astuple(r)[:10], pictures.thumbnail(r.original_sha256), r.file_state)
+                (*astuple(r)[:10], thumbnails[r.original_sha256], r.file_state)
                 for r in pictures.all()
             ]
             assert len(rows) == 3
@@ -38,7 +38,6 @@ def test_a_format_1_ledger_is_migrated_whole(old):
             assert ledger.query("SELECT * FROM audits") == old["audits"]
             assert ledger.query("PRAGMA user_version") == [(2,)]
             assert pictures.first_time() == min(row[0] for row in rows)
-            assert pictures.first_time("another key") is None
 
 
 def test_a_migration_that_fails_changes_nothing(old, monkeypatch):

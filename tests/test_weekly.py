@@ -244,7 +244,7 @@ def test_a_version_1_copy_stays_until_it_is_asked_for_again(with_ledger, cli, fr
     assert changes(remark=True) == {"a.png": "remade"}
     assert "older mark" not in cli("protect", "art").out
     with Ledger() as ledger:
-        assert [record.mark_version for record in Pictures(ledger).listing()] == [1, 2]
+        assert {record.mark_version for record in Pictures(ledger).all()} == {1, 2}
 
 
 def test_a_version_1_copy_does_not_pass_for_an_edit_of_its_original(from_version_1):

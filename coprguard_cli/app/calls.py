@@ -50,7 +50,7 @@ def link(function: Callable[..., Any], **arguments: object) -> str:
 
 
 def wire(path: Path) -> str:
-    """Percent-encoded, since a file's name need not be valid text."""
+    """A path for the page: percent-encoded, since a file's name need not be valid text."""
     return quote(os.fsencode(path))
 
 

@@ -39,7 +39,7 @@ def lines(*texts: str | None) -> list[str]:
 
 
 def without_p_values(*texts: str) -> list[str]:
-    """The sentences state the odds in words too. The figure goes under "The statistics"."""
+    """Sentences less their p-values, which they also give as odds in words."""
     return [re.sub(r" \(p = [-+.e\d]+\)", "", text) for text in lines(*texts)]
 
 

@@ -49,6 +49,6 @@ def launcher(system: str, python: str, home: str | None) -> tuple[str, str]:
 
 
 def _desktop_quoted(argument: str) -> str:
-    """A desktop entry escapes twice: for the command, and again for the file."""
+    """Quote for a desktop entry, which escapes twice: for the command, and for the file."""
     for_command = re.sub(r'["`$\\]', r"\\\g<0>", argument).replace("%", "%%")
     return '"' + for_command.replace("\\", "\\\\") + '"'

@@ -104,7 +104,7 @@ class Tasks:
                 follower.cancel()
 
     def get(self, screen: Screen, id: str) -> Task:
-        """The id keeps a page in an older tab from acting on a newer task."""
+        """A screen's task. The id keeps a page in an older tab from acting on a newer one."""
         task = self._latest.get(screen)
         if task is None or task.id != id:
             raise UsageError("Newer work has taken the place of this: reload the page.")

@@ -105,7 +105,7 @@ def audit(
 
 
 def _refuse(given: Mapping[str, object], why: str) -> None:
-    """An option that would be ignored must not look as if it had worked."""
+    """Raise if any of these options was given, as it would be ignored."""
     for option, value in given.items():
         if value is not None:
             raise UsageError(f"{option} {why}")

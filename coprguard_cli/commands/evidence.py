@@ -94,7 +94,7 @@ class Files:
         if self._report.path:
             self._report.save(made.report)
             self.failed = self._report.failed
-        if self._report.path:
+        if self._report.path:  # None by now, if it could not be written
             self._add(f"The signed report is in {self._report.path}.", "bold")
         if self._notice and made.why_no_notice:
             self._add(made.why_no_notice, "yellow")

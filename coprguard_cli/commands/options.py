@@ -32,7 +32,7 @@ class Output:
         self.failed = False
 
     def save(self, data: bytes) -> None:
-        """Notices go to standard error, so that they are seen beside --json too."""
+        """Write the file. What there is to say goes to standard error, to be seen beside --json."""
         assert self.path is not None
         wanted, self.path = self.path, None
         try:

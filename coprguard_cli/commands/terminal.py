@@ -17,20 +17,20 @@ if TYPE_CHECKING:
 
 @cache
 def console(*, errors: bool = False) -> "Console":
-    """Shared, since only the progress bar's own console can print above the bar."""
+    """The one console of a stream, since only the progress bar's own can print above it."""
     from rich.console import Console
 
     return Console(stderr=errors, markup=False, emoji=False, highlight=False)
 
 
 def say(text: str = "", style: str = "", *, errors: bool = False) -> None:
-    """Lines wrap at words on a terminal, and stay whole in a pipe."""
+    """Print a line. It wraps at words on a terminal, and stays whole in a pipe."""
     out = console(errors=errors)
     out.print(printable(text), style=style or None, soft_wrap=not out.is_terminal)
 
 
 def table(headings: list[str], rows: list[list[str]], styles: list[str] | None = None) -> None:
-    """The last column is left ragged, so that long names are never cut."""
+    """Print aligned columns. The last is left ragged, so that long names are never cut."""
     cells = [[printable(cell) for cell in row] for row in [headings, *rows]]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     from rich.text import Text
@@ -58,7 +58,7 @@ def print_json(document: dict[str, Any]) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """On standard error, and only when that is a terminal."""
+    """Show progress on standard error, if that is a terminal."""
     if not sys.stderr.isatty():
         yield silent
         return

@@ -39,7 +39,7 @@ def calibrate(
     device: Device = "auto",
     progress: Progress = silent,
 ) -> CalibrationResult:
-    """Stores the threshold for `audit` to use. `key` is a name; by default, the key that marks."""
+    """Fit the threshold and store it for `audit`. `key` is a name; by default, the marking one."""
     if not 1e-9 <= false_positive_rate <= 0.5:
         raise UsageError("Pass a false-positive rate above 0 and at most 0.5, such as 0.001.")
     roots, chosen = find.as_paths(paths), keyring.select(key)[0]

@@ -77,7 +77,7 @@ def repair() -> list[str]:
 
 @contextmanager
 def _noting(found: Diagnosis) -> Iterator[None]:
-    """One failed check never hides the others."""
+    """Note a failure of the block as a problem, so that it hides no other check."""
     try:
         yield
     except (CoprGuardError, ImportError, OSError) as error:
@@ -119,7 +119,7 @@ def _check_keys(found: Diagnosis) -> None:
 def _check_ledger(found: Diagnosis) -> None:
     merging.check()
     with Ledger(create=False) as ledger:
-        used = set(Pictures(ledger).mark_versions())
+        used = Pictures(ledger).keys()
     for fingerprint in sorted(used - {key.fingerprint for key in keyring.stored()}):
         found.notes.append(
             f"Some pictures were marked with the key {fingerprint}, which is not here, so audits "

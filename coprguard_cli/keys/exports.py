@@ -53,23 +53,13 @@ def keys_to_disclose(name: str | None = None, report: Path | None = None) -> lis
 
 def check_new(path: Path) -> None:
     """Raise now what `write_new` would, before a passphrase is typed."""
-    try:
+    with storage.writing(path):
         if path.exists():
             raise FileExistsError
         storage.check_writable(path)
-    except OSError as error:
-        raise _unwritten(path, error) from error
 
 
 def write_new(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Write a private file. It never replaces one, which may be the only backup of a key."""
-    try:
+    with storage.writing(path):
         storage.write_atomically(path, data, private=True, new=True)
-    except OSError as error:
-        raise _unwritten(path, error) from error
-
-
-def _unwritten(path: Path, error: OSError) -> CoprGuardError:
-    if isinstance(error, FileExistsError):
-        return CoprGuardError(f"{path} exists already: choose another file name.")
-    return CoprGuardError(f"Could not write {path}: {storage.explain(error)}.")

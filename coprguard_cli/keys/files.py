@@ -77,7 +77,7 @@ def scan() -> tuple[list[Key], list[Unreadable]]:
 
 
 def write(key: Key) -> Path:
-    """Raises FileExistsError rather than replace a key."""
+    """Store a key, and return its file. Raises FileExistsError rather than replace one."""
     storage.home().mkdir(0o700, parents=True, exist_ok=True)
     folder().mkdir(0o700, exist_ok=True)
     data = documents.dump("key", to_fields(key))

@@ -89,7 +89,7 @@ def marking_key(name: str | None = None) -> Key:
 
 
 def current_choice() -> Choice | None:
-    """None if there is no key, or if damage hides which one marks."""
+    """Which key marks. None if there is no key, or if damage hides which."""
     if _choice_path().exists():
         with suppress(CoprGuardError), documents.opened(_choice_path(), "choice") as fields:
             return Choice.from_fields(fields)

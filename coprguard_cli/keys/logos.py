@@ -11,7 +11,6 @@ from coprguard_cli.errors import CoprGuardError
 
 SIDE = 48
 """Cells along a logo's side, which the key format fixes."""
-LOGO_BYTES = SIDE**2 // 8
 EMBLEM_BLOCKS = 6
 MOST_PIXELS = 50_000_000
 

@@ -184,7 +184,7 @@ def _connect(name: Path | str) -> sqlite3.Connection:
 
 
 def _create_privately(file: Path) -> None:
-    """Never opens a file that exists: closing it would drop this process's SQLite locks on it."""
+    """Make the file if it is missing. Opening one that exists would drop SQLite's locks on it."""
     file.parent.mkdir(0o700, parents=True, exist_ok=True)
     with _creating, suppress(FileExistsError):
         file.touch(0o600, exist_ok=False)

@@ -108,7 +108,7 @@ def _salvage(old: sqlite3.Connection, new: Ledger) -> None:
 
 
 def _readable_rows(old: sqlite3.Connection, table: str) -> Iterator[Sequence[Any]]:
-    """Row by row, so that one bad page costs only the rows on it."""
+    """Fetch each row by itself, so that one bad page costs only the rows on it."""
     last, latest, number = math.inf, 0, 0
     with suppress(sqlite3.DatabaseError):
         last = old.execute(f"SELECT coalesce(max(rowid), 0) FROM {_quoted(table)}").fetchone()[0]

@@ -89,25 +89,17 @@ class Pictures:
     def written_to(self, output: Path) -> list[Protection]:
         return self._select("output = ?", os.fsencode(output))
 
-    def all(self, fingerprint: str | None = None) -> list[Protection]:
-        return self._select("fingerprint = coalesce(?, fingerprint)", fingerprint)
+    def all(self) -> list[Protection]:
+        return self._select("true")
 
     def outputs(self) -> list[str]:
         """Every path that a copy has had, as the computer that wrote it spells paths."""
         rows = self._ledger.query("SELECT DISTINCT output FROM pictures")
         return [os.fsdecode(output) for (output,) in rows]
 
-    def listing(self, fingerprint: str | None = None) -> list[Protection]:
-        """What was protected when: the first record of each distinct copy."""
-        first: dict[str, Protection] = {}
-        for record in self.all(fingerprint):
-            first.setdefault(record.output_sha256, record)
-        return list(first.values())
-
-    def first_time(self, fingerprint: str | None = None) -> str | None:
+    def first_time(self) -> str | None:
         """When the first picture was protected, or None if none was."""
-        query = "SELECT min(time) FROM pictures WHERE fingerprint = coalesce(?, fingerprint)"
-        time: str | None = self._ledger.query(query, fingerprint)[0][0]
+        time: str | None = self._ledger.query("SELECT min(time) FROM pictures")[0][0]
         return time
 
     def last_time(self) -> str | None:
@@ -118,19 +110,9 @@ class Pictures:
         """How many different originals were protected."""
         return int(self._ledger.query("SELECT count(DISTINCT original_sha256) FROM pictures")[0][0])
 
-    def mark_versions(self) -> dict[str, list[int]]:
-        """For each key's fingerprint, the versions that it has marked with."""
-        versions: dict[str, list[int]] = {}
-        query = "SELECT DISTINCT fingerprint, mark_version FROM pictures ORDER BY 1, 2"
-        for fingerprint, version in self._ledger.query(query):
-            versions.setdefault(fingerprint, []).append(version)
-        return versions
-
-    def thumbnail(self, original_sha256: str) -> bytes | None:
-        """The packed thumbnail that release 1.0.0 kept of the unmarked picture."""
-        query = "SELECT thumbnail FROM thumbnails WHERE original_sha256 = ?"
-        rows = self._ledger.query(query, original_sha256)
-        return rows[0][0] if rows else None
+    def keys(self) -> set[str]:
+        """The fingerprints of the keys that have marked any."""
+        return {key for (key,) in self._ledger.query("SELECT DISTINCT fingerprint FROM pictures")}
 
     def _select(self, condition: str, *values: object) -> list[Protection]:
         query = f"SELECT * FROM pictures WHERE {condition} ORDER BY time, rowid"

@@ -64,7 +64,7 @@ def _spread(files: list[ProtectedFile], count: int) -> list[ProtectedFile]:
 
 
 def _panels(file: ProtectedFile) -> dict[str, str]:
-    """Empty if a file has gone since, which must not cost the run's summary."""
+    """Each panel by its caption; or none if a file has gone since it was protected."""
     assert file.original is not None
     assert file.output is not None
     try:

@@ -39,7 +39,7 @@ class Answer:
 
 
 def answers(result: AuditResult) -> list[Answer]:
-    """The answer that `result.verdict` is about comes first."""
+    """Each answer in words. That which `result.verdict` is about comes first."""
     found = [_about_training(result.training, result)] if result.training else []
     return found + ([_about_reposts(result.reposts, result)] if result.reposts else [])
 

@@ -39,7 +39,7 @@ def digest(statement: bytes) -> bytes:
 
 
 def read(reply: bytes) -> Token:
-    """Raises ValueError if the reply holds no timestamp."""
+    """What a reply says, unchecked. Raises ValueError if it holds no timestamp."""
     response = rfc3161.decode_timestamp_response(reply)
     if response.status != rfc3161.PKIStatus.GRANTED:
         raise ValueError("no timestamp was granted")

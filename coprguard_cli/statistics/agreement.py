@@ -90,7 +90,7 @@ def _z(search: Search, reading: Reading, signs: Signs) -> NDArray[np.float32]:
 
 
 def _p_value(search: Search, reading: Reading, signs: Signs) -> NDArray[np.float64]:
-    """Counted exactly for the signature, whose few signs make the bound loose."""
+    """One search's p-value over its share. Exact for the signature, where the bound is loose."""
     if search.layer == "picture":
         return np.asarray(np.vectorize(tails.bound)(_z(search, reading, signs)) / search.share)
     vector = search.vector(reading)

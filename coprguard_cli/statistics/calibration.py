@@ -18,7 +18,7 @@ class Calibration:
 
 
 def path_for(fingerprint: str) -> Path:
-    """Every version of the mark is scored by version 1's extractor, so they share one file."""
+    """A key's file. It serves every version of the mark, as all share one extractor."""
     return storage.home() / "calibrations" / f"{fingerprint}-mark1.json"
 
 

@@ -43,7 +43,7 @@ def use_key(window: Window, fingerprint: str) -> None:
 
 @action
 def back_up(window: Window, folder: Place, passphrase: str | None = None) -> View:
-    """Written here, since a browser never tells whether a download was saved."""
+    """Write a backup into the folder. A browser never tells whether a download was saved."""
     path = backup.suggested_name(folder)
     made = backup.write(path, passphrase)
     words = key_summary.backed_up(made, str(path))

@@ -24,7 +24,7 @@ def library(window: Window) -> list[View]:
 
 @action
 def stamp(window: Window, send: bool) -> View:
-    """Without `send`, only say what would go where."""
+    """Get a timestamp; or without `send`, only say what would go where."""
     result = job.stamp(dry_run=not send)
     return {"due": result.status == "planned", "lines": lines(*stamp_words.outcome(result))}
 

@@ -54,7 +54,7 @@ def compare(window: Window, original: Place, copy: Place) -> View:
 def compared(
     window: Window, original: Place, copy: Place, side: Literal["before", "after"]
 ) -> Response:
-    """At full size and without loss, so that the only difference is the mark."""
+    """One side, at full size and without loss, so that the only difference is the mark."""
     pixels = getattr(_comparison(original, copy, _times(original, copy)), side)
     return Response(
         _encoded(Image.fromarray(pixels), "PNG", compress_level=0), media_type="image/png"
@@ -70,7 +70,7 @@ def _times(original: Path, copy: Path) -> tuple[int, int]:
 
 @lru_cache(1)
 def _comparison(original: Path, copy: Path, times: tuple[int, int]) -> protect_page.Comparison:
-    """Only of the very files that were protected, or a later edit would pass for the mark."""
+    """Compare the very files that were protected, as a later edit would pass for the mark."""
     with Ledger(create=False) as ledger:
         records = Pictures(ledger).of_copy(batch.sha256(read.load(copy)))
     if not records:

@@ -96,7 +96,7 @@ def show_copies(window: Window, id: str, number: int) -> None:
 
 
 def _folder_for_dropped(roots: list[Path]) -> Path:
-    """Not beside the originals, as that place is unknown. It holds copies alone."""
+    """Where copies of dropped pictures go, as the place of their originals is unknown."""
     folder = platformdirs.user_pictures_path() / "coprguard-protected"
     return folder / roots[0].name if len(roots) == 1 and roots[0].is_dir() else folder
 

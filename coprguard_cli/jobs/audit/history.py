@@ -82,7 +82,7 @@ class History(ExitStack):
         return self._ask(lambda ledger: Pictures(ledger).of_original(original_sha256))
 
     def _ask(self, question: Callable[[Ledger], Value]) -> Value:
-        """After one failure the ledger is left alone, as a locked one makes each question wait."""
+        """Ask the ledger, or after its first failure the empty one: a locked one is slow."""
         try:
             return question(self._ledger)
         except LedgerError as error:

@@ -38,6 +38,7 @@ def at_least(stated: object, least: float, what: str) -> float:
 def _format_1(
     record: Record, version: Version, images: list[ReadImage], base: list[ReadImage], signs: Signs
 ) -> Recomputed:
+    """The mean of the readings as they are, with and without the baseline's."""
     readings = [pools.mean(image.reading for image in images)]
     if base:
         training.check_baseline(version, [image.reading for image in base], signs)
@@ -52,7 +53,7 @@ def _format_1(
 def _format_2(
     record: Record, version: Version, images: list[ReadImage], base: list[ReadImage], signs: Signs
 ) -> Recomputed:
-    """Earlier images that the signer's audit counted are not here. They can only raise its p."""
+    """The audit's own test, without the earlier images that it counted: those only raise p."""
     stated, one_key = record["training"], Signs(*(layer[None] for layer in signs))
     others = partition.partition(images, version, one_key).others
     if not others:

@@ -56,7 +56,7 @@ def check(case: Case) -> None:
 def build(
     result: "AuditResult | ModelResult", case: Case | None = None, progress: Progress = silent
 ) -> Evidence:
-    """The claimant's details and the timestamps are the stored ones. Nothing is written."""
+    """Make the report and any notices in memory, with the stored details and timestamps."""
     dossier = gather(result, case or Case(), progress)
     report = page.render(dossier)
     if not dossier.claims:

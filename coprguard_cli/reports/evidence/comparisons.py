@@ -117,7 +117,7 @@ def _shared_part(match: alignment.Match) -> tuple[slice, slice]:
 
 
 def _greyed_outside(match: alignment.Match, suspect: Pixels) -> Pixels:
-    """White would read as the suspect's own paper."""
+    """The aligned suspect, grey where it has nothing. White would read as its own paper."""
     inside = cv2.warpAffine(
         np.ones(suspect.shape[:2], np.uint8),
         match.transform,
@@ -140,7 +140,7 @@ def _grid(group: list[Pixels]) -> Image.Image:
 
 
 def _sheet(title: str, columns: list[tuple[str, Image.Image]], footer: list[str]) -> bytes:
-    """Its text is ours alone, as Pillow's font lacks the letters of most people's names."""
+    """A JPEG of captioned columns. It holds no names, as Pillow's font lacks most scripts."""
     font, footer = ImageFont.load_default(TEXT_PX), list(filter(None, footer))
     widths = [max(image.width, round(font.getlength(caption))) for caption, image in columns]
     lefts = np.cumsum([MARGIN_PX, *(width + MARGIN_PX for width in widths)]).tolist()

@@ -194,7 +194,7 @@ def _add_model_images(dossier: Dossier, result: "ModelResult") -> None:
 
 
 def _add_shown_works(dossier: Dossier) -> None:
-    """Show only what the artist named or a test singles out. The rest may be unpublished."""
+    """Add the pictures that the artist named or a test singles out. Others may be unpublished."""
     if not dossier.claims_training:
         return
     compared = {repost.work.number for repost in dossier.reposts if repost.work}
@@ -210,7 +210,7 @@ def _add_shown_works(dossier: Dossier) -> None:
 
 
 def _suspect(file: AuditedFile, short_side_px: int) -> Pixels | None:
-    """None if the file is no longer the one that was audited."""
+    """An audited image's pixels, or None if its file is gone or has changed."""
     assert file.source is not None
     try:
         data = batch.load(file.source)

@@ -51,7 +51,7 @@ class Finding:
 
 
 def of_images(result: AuditResult) -> list[Finding]:
-    """The strongest first."""
+    """A finding for each question, the strongest first."""
     training, reposts, found = result.training, result.reposts, []
     if reposts and not (training and training.generated):
         found.append(_reposts(reposts, result))

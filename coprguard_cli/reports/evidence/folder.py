@@ -1,13 +1,12 @@
 """Saves a notice with its attachments. Two cases never share a folder, and nothing is replaced."""
 
-import itertools
 import os
 from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
 
 from coprguard_cli import storage
-from coprguard_cli.errors import CoprGuardError, UsageError
+from coprguard_cli.errors import UsageError
 
 
 def check(folder: Path, audited: Iterable[Path]) -> None:
@@ -19,25 +18,15 @@ def check(folder: Path, audited: Iterable[Path]) -> None:
             raise UsageError(
                 f"Put the notice outside {path}, or the next audit would test its images too."
             )
-    try:
+    with storage.writing(folder):
         storage.check_writable(folder / "notice")
-    except OSError as error:
-        raise _unwritable(folder, error) from error
 
 
 def save(folder: Path, files: Mapping[str, bytes]) -> Path:
     """Write into `folder` if it is new or empty, else into a new one inside it. Returns which."""
-    try:
+    with storage.writing(folder):
         if folder.exists() and any(folder.iterdir()):
-            suffixes = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
-            names = (folder / f"notice-{date.today()}{suffix}" for suffix in suffixes)
-            folder = next(name for name in names if not os.path.lexists(name))
+            folder = storage.free_name(folder / "notice", date.today().isoformat())
         for name, data in files.items():
             storage.write_atomically(folder / name, data, private=name.endswith(".txt"), new=True)
-    except OSError as error:
-        raise _unwritable(folder, error) from error
     return folder
-
-
-def _unwritable(folder: Path, error: OSError) -> CoprGuardError:
-    return CoprGuardError(f"Could not write in {folder}: {storage.explain(error)}.")

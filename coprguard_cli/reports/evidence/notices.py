@@ -97,7 +97,7 @@ def _works(dossier: Dossier) -> list[str]:
 
 
 def _material(dossier: Dossier) -> list[str]:
-    """An image whose mark is not proven is never named, even if its address was given."""
+    """A line for each thing complained of. An image whose mark is not proven is never named."""
     record, lines = dossier.record, []
     general = record["case"]["addresses"]
     for repost in dossier.reposts:
@@ -150,5 +150,5 @@ def _blank(what: str) -> str:
 
 
 def _text(*paragraphs: list[str]) -> str:
-    """Lines stay whole, as forms wrap them, and nobody else's text can start a new one."""
+    """Join paragraphs of lines. None is wrapped, and nobody else's text can start a new one."""
     return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines) + "\n"

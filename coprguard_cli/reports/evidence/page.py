@@ -40,7 +40,7 @@ def render(dossier: Dossier) -> bytes:
 
 
 def _decoys(result: AuditResult) -> dict[str, object] | None:
-    """The key among keys that marked nothing. Beside any lesser verdict, it would read as proof."""
+    """A chart of the key among keys that marked nothing. Only for detected training."""
     training = result.training
     if not training or training.verdict != "detected" or training.from_memory:
         return None

@@ -26,7 +26,7 @@ def samples(result: AuditResult) -> list[AuditedFile]:
 
 
 def of_images(result: AuditResult) -> Record:
-    """A file keeps its name only if the report shows it. Any other goes by number and hash."""
+    """The record of an audit of images. A file that the report does not show loses its name."""
     record = without_advice(as_record(result))
     shown = {file.sha256 for file in [*samples(result), *(f for f in result.copies if f.marked)]}
     rows = [row for row in record["files"] if row["sha256"]]

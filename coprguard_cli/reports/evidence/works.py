@@ -46,7 +46,7 @@ class Work:
         return self.records[0].time
 
     def marked_copy(self, short_side_px: int) -> Pixels | None:
-        """None if no copy is still where it was written. The original never stands in for one."""
+        """A copy's pixels, or None if none is where it was written. Never the original's."""
         for record in self.records:
             if data := _unchanged(record.output_path, record.output_sha256):
                 return comparisons.decoded(data, short_side_px)
