@@ -202,12 +202,22 @@ def test_an_empty_ledger_finds_nothing():
 )
 def test_missing_or_outdated_features_are_made_again_once(ledger, change):
     references.add(ledger, "ours", reference.make(np.asarray(painting(0))))
+    references.finder(ledger)
     ledger.query(change)
     steps = []
     for _ in range(2):
         finder = references.finder(ledger, lambda *step: steps.append(step))
         assert names(finder, painting(0)) == ["ours"]
     assert len(steps) == 1
+
+
+def test_a_ledger_that_cannot_be_written_finds_pictures_that_were_never_indexed(ledger):
+    for number in range(3):
+        references.add(ledger, str(number), reference.make(np.asarray(painting(number))))
+    ledger.query("PRAGMA query_only = ON")
+    finder = references.finder(ledger)
+    assert [names(finder, painting(n)) for n in range(4)] == [["0"], ["1"], ["2"], []]
+    assert ledger.query("SELECT * FROM reference_features") == []
 
 
 def old_picture(ledger, number):
@@ -283,6 +293,7 @@ def test_a_damaged_reference_is_made_again_from_the_original(ledger):
 @pytest.mark.filterwarnings("error")
 def test_damaged_features_do_not_stop_the_rest(ledger):
     references.add(ledger, "ours", reference.make(np.asarray(painting(0))))
+    references.finder(ledger)
     ((data,),) = ledger.query("SELECT features FROM reference_features")
     found = np.frombuffer(data, features.FEATURE).copy()
     found["size"][::5], found["size"][1::5], found["angle"][2::5] = 0, np.inf, np.nan

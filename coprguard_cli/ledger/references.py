@@ -1,22 +1,22 @@
 """The ledger's reference of each picture, and the features that reposts are found by.
 
-`reference_pictures` is a record. `reference_features` is derived from it, and any row that is
-missing or out of date is made again.
+`reference_pictures` is a record. `reference_features` is derived from it by the first search that
+needs a row, since most pictures are protected long before any audit.
 """
 
-import hashlib
+import itertools
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from coprguard_cli import workers
 from coprguard_cli.images import batch, read
 from coprguard_cli.ledger import pictures
-from coprguard_cli.ledger.database import Ledger
+from coprguard_cli.ledger.database import Ledger, LedgerError
 from coprguard_cli.matching import features, reference
 from coprguard_cli.matching.features import FEATURE
 from coprguard_cli.matching.finder import Finder, describe
@@ -35,13 +35,23 @@ CREATE TABLE IF NOT EXISTS reference_features (
 ROWS_AT_ONCE = 500
 
 
+class _Indexed(NamedTuple):
+    """A row of `reference_features`."""
+
+    original_sha256: str
+    version: int
+    source: str
+    files_tried: str
+    features: bytes
+
+
 def add(ledger: Ledger, original_sha256: str, jpeg: bytes, source: Source = "original") -> None:
     """Store what `reference.make` gave. A picture keeps its first sound reference."""
     if _stored(ledger, original_sha256, source) is None:
-        found = describe(reference.pixels(jpeg)).tobytes()
         with ledger.transaction():
             _store(ledger, original_sha256, source, jpeg)
-            _store_features(ledger, original_sha256, source, "", found)
+            outdated = "DELETE FROM reference_features WHERE original_sha256 = ?"
+            ledger.query(outdated, original_sha256)
 
 
 def has(ledger: Ledger, original_sha256: str) -> bool:
@@ -61,36 +71,49 @@ def get(ledger: Ledger, original_sha256: str) -> Reference | None:
 def finder(ledger: Ledger, progress: Progress = silent) -> Finder:
     """A finder of every picture in the ledger, which must stay open while it is used."""
     ledger.ensure(SCHEMA)
-    due = list(_due(ledger))
-    for done, _ in enumerate(workers.in_order(lambda sha: _renew(ledger, sha), due), 1):
-        progress("Indexing your pictures", done, len(due))
-
+    unsaved = _index_due(ledger, progress)
+    saved = (row for row in _saved_rows(ledger) if row.original_sha256 not in unsaved)
     indexed, counts, found = [], [], bytearray()
-    for sha256, source, data in _all_features(ledger):
-        indexed.append((sha256, source))
-        counts.append(len(data) // FEATURE.itemsize)
-        found += data[: counts[-1] * FEATURE.itemsize]
+    for row in itertools.chain(saved, unsaved.values()):
+        indexed.append((row.original_sha256, row.source))
+        counts.append(len(row.features) // FEATURE.itemsize)
+        found += row.features[: counts[-1] * FEATURE.itemsize]
 
     def load(number: int) -> Reference | None:
         sha256, source = indexed[number]
         if not (best := get(ledger, sha256)) or best.source != source:
-            _renew(ledger, sha256)  # it is damaged, but its files may still be there
+            _save(ledger, _index(ledger, sha256))  # it is damaged, but its files may still be there
             best = get(ledger, sha256)
         return best if best and best.source == source else None
 
     return Finder(Index(np.frombuffer(found, FEATURE), np.array(counts, int)), load)
 
 
-def _all_features(ledger: Ledger) -> Iterator[tuple[str, str, bytes]]:
+def _index_due(ledger: Ledger, progress: Progress) -> dict[str, _Indexed]:
+    """Make and save the rows that are missing or outdated. Returns those that could not be saved.
+
+    A ledger that can only be read must still find reposts. Saving stops at the first failure, as a
+    lock would make each row wait.
+    """
+    due, unsaved = list(_due(ledger)), dict[str, _Indexed]()
+    for done, row in enumerate(workers.in_order(lambda sha256: _index(ledger, sha256), due), 1):
+        if unsaved or not _save(ledger, row):
+            unsaved[row.original_sha256] = row
+        progress("Indexing your pictures", done, len(due))
+    return unsaved
+
+
+def _saved_rows(ledger: Ledger) -> Iterator[_Indexed]:
     """Read a few at a time, so that they are never in memory twice."""
     query = (
-        "SELECT rowid, original_sha256, source, CAST(coalesce(features, '') AS BLOB) "
+        "SELECT rowid, original_sha256, version, source, files_tried, "
+        "CAST(coalesce(features, '') AS BLOB) "
         "FROM reference_features WHERE rowid > ? ORDER BY rowid LIMIT ?"
     )
     last = 0
     while rows := ledger.query(query, last, ROWS_AT_ONCE):
         last = rows[-1][0]
-        yield from (row[1:] for row in rows)
+        yield from (_Indexed(*row[1:]) for row in rows)
 
 
 def _stored(ledger: Ledger, sha256: str, source: Source) -> bytes | None:
@@ -123,7 +146,7 @@ def _due(ledger: Ledger) -> Iterator[str]:
             yield sha256
 
 
-def _renew(ledger: Ledger, sha256: str) -> None:
+def _index(ledger: Ledger, sha256: str) -> _Indexed:
     """Make a reference from the best file that is still on disk, and features from the best one."""
     files = _files(ledger, sha256)
     tried = _state(files)
@@ -132,17 +155,16 @@ def _renew(ledger: Ledger, sha256: str) -> None:
             break
         try:
             data = read.load(path)
-            if hashlib.sha256(data).hexdigest() != expected:
+            if batch.sha256(data) != expected:
                 continue
             with workers.budget.holding(read.workload(data)):
                 jpeg = reference.of_file(data)
-        except batch.FILE_ERRORS:
+        except Exception:  # whatever is wrong with one file, the next may do
             continue
         _store(ledger, sha256, source, jpeg)
-    if best := get(ledger, sha256):
-        _store_features(ledger, sha256, best.source, tried, describe(best.pixels).tobytes())
-    else:
-        _store_features(ledger, sha256, "", tried, b"")
+    best = get(ledger, sha256)
+    found = describe(best.pixels).tobytes() if best else b""
+    return _Indexed(sha256, features.version(), best.source if best else "", tried, found)
 
 
 def _files(ledger: Ledger, sha256: str) -> list[tuple[Source, Path, str]]:
@@ -170,6 +192,10 @@ def _store(ledger: Ledger, sha256: str, source: Source, jpeg: bytes) -> None:
     ledger.query("INSERT OR REPLACE INTO reference_pictures VALUES (?,?,?,?)", *row)
 
 
-def _store_features(ledger: Ledger, sha256: str, source: str, tried: str, found: bytes) -> None:
-    row = sha256, features.version(), source, tried, found
-    ledger.query("INSERT OR REPLACE INTO reference_features VALUES (?,?,?,?,?)", *row)
+def _save(ledger: Ledger, row: _Indexed) -> bool:
+    """Whether the ledger could be written."""
+    try:
+        ledger.query("INSERT OR REPLACE INTO reference_features VALUES (?,?,?,?,?)", *row)
+    except LedgerError:
+        return False
+    return True

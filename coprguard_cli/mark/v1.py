@@ -100,8 +100,9 @@ def _signs(seed: Seed) -> Signs:
 def _steps(reading: Reading, used: NDArray[np.bool_] | bool = True) -> Vector:
     """The signature's `used` features: weighted, clipped and rounded to whole numbers."""
     features = reading.signature * WEIGHTS * used
-    present = np.abs(features[features != 0])
-    limit = CLIP * np.median(present) if len(present) else 1.0
+    present = np.sort(np.abs(features[features != 0]))
+    middle = present[(len(present) - 1) // 2 : len(present) // 2 + 1]  # np.median is far slower
+    limit = CLIP * (middle.sum() / len(middle)) if len(present) else 1.0
     steps: Vector = np.rint(np.clip(features / limit, -1, 1) * LEVELS).astype(np.float32)
     return steps
 

@@ -64,6 +64,7 @@ def axes() -> Floats:
     return np.asarray(np.load(AXES), np.float32)
 
 
+@cache
 def version() -> int:
     """Changes with the axes and the sizes, so that stored features are made again."""
     settings = PICTURE_SIDE_PX, SPARSE_SIDE_PX, STRIP_WIDTH_PX, PICTURE_FEATURES, FINEST_BLUR_PX

@@ -1,6 +1,7 @@
 """What the formats that go through Pillow share."""
 
 import io
+import tempfile
 from typing import Any
 
 import numpy as np
@@ -38,10 +39,12 @@ def saved(picture: Picture, **options: Any) -> bytes:
         image = Image.frombuffer("CMYK", picture.size, picture.colour, "raw", "CMYK", 0, 1)
     else:
         image = Image.fromarray(picture.samples())
-    buffer = io.BytesIO()
     given = {name: value for name, value in options.items() if value not in (None, b"")}
-    image.save(buffer, picture.format, **given)
-    return buffer.getvalue()
+    # Into memory, Pillow's JPEG encoder holds the interpreter, and so stops every other picture.
+    with tempfile.TemporaryFile() if picture.format == "JPEG" else io.BytesIO() as file:
+        image.save(file, picture.format, **given)
+        file.seek(0)
+        return file.read()
 
 
 def exif_of(picture: Picture, *, for_dpi: bool = False) -> bytes:
