@@ -1,5 +1,8 @@
+import re
 import shutil
 import time
+from functools import cache
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import numpy as np
@@ -8,7 +11,9 @@ import pytest
 
 from coprguard_cli import workers
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.mark import networks
+from coprguard_cli.jobs import doctor
+from coprguard_cli.jobs.protect import ProtectOptions, protect
+from coprguard_cli.mark import networks, version
 from coprguard_cli.mark.batching import Batcher
 from coprguard_cli.mark.versions import CURRENT
 from tests.helpers import ROOT, fixed_key, paint
@@ -94,22 +99,79 @@ def test_cuda_that_does_not_start_falls_back_in_silence(monkeypatch, capfd):
         networks.Networks("cuda", ROOT / "weights/v2")
 
 
-def test_cuda_that_opens_and_then_fails_to_run_falls_back_too(monkeypatch):
-    real = networks._session
+class StandIn:
+    """A session that claims to be on a GPU. It computes on the CPU, and then applies `fault`."""
+
+    def __init__(self, real, gpu):
+        self.real, self.gpu = real, gpu
+
+    def get_providers(self):
+        return [networks.CUDA]
+
+    def disable_fallback(self):
+        pass
+
+    def run(self, names, given):
+        self.gpu.calls += 1
+        return [self.gpu.fault(output, given) for output in self.real.run(names, given)]
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    real, gpu = networks._session, SimpleNamespace(calls=0, fault=lambda output, given: output)
 
     def session(graph, providers):
         opened = real(graph, [networks.CPU])
-        if providers != [networks.CPU]:
-            opened.get_providers = lambda: [networks.CUDA]
-            opened.run = Mock(side_effect=RuntimeError("libcudnn.so.9: no such file"))
-        return opened
+        return opened if providers == [networks.CPU] else StandIn(opened, gpu)
 
     monkeypatch.setattr(networks, "cuda_problem", lambda: "")
     monkeypatch.setattr(networks, "_session", session)
-    found = networks.Networks("auto", ROOT / "weights/v2")
-    assert (found.device, found.extract(*inputs(1))[0].shape) == ("cpu", (1, 128))
-    with pytest.raises(CoprGuardError, match="CUDA cannot be used: CUDA or cuDNN did not start"):
-        networks.Networks("cuda", ROOT / "weights/v2")
+    monkeypatch.setattr(networks.onnxruntime, "preload_dlls", lambda: None, raising=False)
+    monkeypatch.setattr(version, "shipped", cache(networks.shipped.__wrapped__))
+    return gpu
+
+
+def failing(words):
+    return Mock(side_effect=RuntimeError(f"{words}\nand a long trace"))
+
+
+def test_a_gpu_that_differs_only_by_rounding_is_used(gpu):
+    gpu.fault = lambda output, given: output * np.float32(1.0001)
+    found, tried = CURRENT.networks("auto"), gpu.calls
+    found.extract(*inputs(1))
+    assert (found.device, found.cuda_problem, tried, gpu.calls) == ("cuda", "", 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (failing("no libcudnn.so.9"), r"did not start \(no libcudnn.so.9\)"),
+        (lambda output, given: output * 1.02, "differ from the CPU's"),
+        (lambda output, given: output * np.nan, "differ from the CPU's"),
+        (lambda output, given: output * ("signs" in given), "differ from the CPU's"),
+        (lambda output, given: output * ("signs" not in given), "differ from the CPU's"),
+    ],
+)
+def test_a_gpu_that_fails_its_trial_is_left_out_and_doctor_says_why(gpu, cli, fault, reason):
+    gpu.fault = fault
+    result = cli("doctor", "--json").json
+    assert (result["device"], result["self_test"]) == ("cpu", True)
+    assert re.search(reason, result["cuda_problem"])
+    with pytest.raises(CoprGuardError, match=f"CUDA cannot be used: .*{reason}"):
+        CURRENT.networks("cuda")
+
+
+def test_a_gpu_that_fails_during_a_run_costs_no_picture(gpu, key):
+    for number in range(3):
+        paint(number, (256, 256)).save(f"{number}.png")
+    found, demanded = CURRENT.networks("auto"), CURRENT.networks("cuda")
+    gpu.fault = failing("out of memory")
+    result = protect([f"{number}.png" for number in range(3)], ProtectOptions(jobs=3))
+    assert [file.status for file in result.files] == ["protected"] * 3
+    assert found.device == "cpu"
+    assert doctor.diagnose().cuda_problem == "the GPU failed while working (out of memory)"
+    with pytest.raises(CoprGuardError, match=r"out of memory.*Try --device cpu"):
+        demanded.extract(*inputs(1))
 
 
 @pytest.mark.cuda

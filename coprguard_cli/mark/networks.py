@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -26,6 +27,17 @@ CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 # TF32 would make scores depend on the device; the exhaustive search repeats for each batch size.
 CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
 MOST_TILES = {CUDA: 32, CPU: 4}
+EMBEDDER, EXTRACTOR = 0, 1
+TEST_RANGES = {
+    "tiles": (100, 150),
+    "frames": (100, 150),
+    "masks": (1, 2),
+    "signs": (-1, 1),
+    "watermarks": (-1, 1),
+}
+"""Of the noise that a GPU is tried on: the first three are in levels."""
+TOLERANCE = 5e-3
+"""How far a GPU's result may be from the CPU's, over its spread. torch's is within 0.002."""
 
 WEIGHTS = Path(str(resources.files("coprguard_weights")))
 
@@ -34,20 +46,26 @@ onnxruntime.set_default_logger_severity(4)
 
 
 class Networks:
-    """Safe to share between threads."""
+    """Safe to share between threads.
+
+    With 'auto', a GPU is used once it has given the CPU's results for a test tile, and until it
+    first fails. `cuda_problem` then says why it is not.
+    """
 
     def __init__(self, device: Device, folder: Path) -> None:
-        self.cuda_problem = "" if device == "cpu" else cuda_problem()
         self.card, graphs = _read_weights(folder)
-        wanted = device != "cpu" and not self.cuda_problem
-        on_cuda = _cuda_sessions(graphs) if wanted else None
-        self.device = "cuda" if on_cuda else "cpu"
-        if wanted and not on_cuda:
-            self.cuda_problem = "CUDA or cuDNN did not start; install coprguard's 'cuda' extra"
-        if device == "cuda" and self.cuda_problem:
-            raise CoprGuardError(f"CUDA cannot be used: {self.cuda_problem}. Try --device cpu.")
-        self._embedder, self._extractor = on_cuda or [_session(graph, [CPU]) for graph in graphs]
-        self.extract = Batcher(self._extract) if self.device == "cuda" else self._extract
+        self._needs_cuda, self.cuda_problem = device == "cuda", ""
+        with ThreadPoolExecutor() as pool:  # onnxruntime frees the interpreter while it loads
+            self._on_cpu = list(pool.map(lambda graph: _session(graph, [CPU]), graphs))
+        self._on_cuda: list[Any] | None = None
+        if device != "cpu":
+            self._start_cuda(graphs)
+        self._batched = Batcher(self._extract)
+
+    @property
+    def device(self) -> str:
+        """Where the next call will run."""
+        return "cuda" if self._on_cuda else "cpu"
 
     def embed(
         self, tiles: Vector, signs: Vector, frames: Vector, watermarks: Vector, masks: Vector
@@ -57,11 +75,51 @@ class Networks:
         `masks` holds the levels by which each frame's pattern will be multiplied.
         """
         others = {"signs": signs, "frames": frames, "watermarks": watermarks, "masks": masks}
-        return _run(self._embedder, tiles, **others)
+        return self._run(EMBEDDER, tiles, others)
+
+    def extract(self, tiles: Vector, frames: Vector) -> tuple[Vector, Vector]:
+        """Each tile's signature features, and each frame's watermark."""
+        return (self._batched if self._on_cuda else self._extract)(tiles, frames)
 
     def _extract(self, tiles: Vector, frames: Vector) -> tuple[Vector, Vector]:
-        """Each tile's signature features, and each frame's watermark."""
-        return _run(self._extractor, tiles, frames=frames)
+        return self._run(EXTRACTOR, tiles, {"frames": frames})
+
+    def _run(self, graph: int, tiles: Vector, others: dict[str, Vector]) -> tuple[Vector, Vector]:
+        if sessions := self._on_cuda:
+            try:
+                return _run_in_parts(sessions[graph], tiles, others, MOST_TILES[CUDA])
+            except Exception as error:  # onnxruntime's errors share no narrower class
+                self._leave_cuda(f"the GPU failed while working ({_first_line(error)})")
+        return _run_in_parts(self._on_cpu[graph], tiles, others, MOST_TILES[CPU])
+
+    def _start_cuda(self, graphs: list[bytes]) -> None:
+        """Asking for CUDA falls back silently, and a missing cuDNN or an unsupported GPU fails only
+        at the first convolution. So each graph is run, and compared with the CPU."""
+        if problem := cuda_problem():
+            return self._leave_cuda(problem)
+        try:
+            with contextlib.redirect_stdout(io.StringIO()):  # onnxruntime prints its failures
+                onnxruntime.preload_dlls()
+                sessions = [_session(graph, [(CUDA, CUDA_OPTIONS), CPU]) for graph in graphs]
+                for session in sessions:
+                    if session.get_providers()[0] != CUDA:
+                        raise RuntimeError("onnxruntime could not load them")
+                    session.disable_fallback()
+                agrees = all(map(_agree, sessions, self._on_cpu))
+        except Exception as error:
+            return self._leave_cuda(
+                f"CUDA or cuDNN did not start ({_first_line(error)}); "
+                "install coprguard's 'cuda' extra"
+            )
+        if not agrees:
+            return self._leave_cuda("the GPU's results differ from the CPU's; update its driver")
+        self._on_cuda = sessions
+
+    def _leave_cuda(self, problem: str) -> None:
+        """Go on with the CPU, unless CUDA was asked for by name."""
+        if self._needs_cuda:
+            raise CoprGuardError(f"CUDA cannot be used: {problem}. Try --device cpu.")
+        self._on_cuda, self.cuda_problem = None, problem
 
 
 @cache
@@ -104,36 +162,26 @@ def _session(graph: bytes, providers: list[Any]) -> Any:
     return onnxruntime.InferenceSession(graph, options, providers)
 
 
-def _cuda_sessions(graphs: list[bytes]) -> list[Any] | None:
-    """None unless each graph really runs there.
-
-    Asking for CUDA falls back silently, and a missing cuDNN or an unsupported GPU fails only at
-    the first convolution.
-    """
-    try:
-        with contextlib.redirect_stdout(io.StringIO()):  # onnxruntime prints its failures
-            onnxruntime.preload_dlls()
-            sessions = [_session(graph, [(CUDA, CUDA_OPTIONS), CPU]) for graph in graphs]
-            for session in sessions:
-                if session.get_providers()[0] != CUDA:
-                    return None
-                session.disable_fallback()
-                session.run(None, {given.name: _ones(given) for given in session.get_inputs()})
-    except Exception:  # onnxruntime's errors share no narrower class
-        return None
-    return sessions
+def _agree(session: Any, trusted: Any) -> bool:
+    """Whether two sessions of a graph give the same results for one tile and one frame."""
+    chance, inputs = np.random.default_rng(0), {}
+    for given in trusted.get_inputs():
+        shape = [size if isinstance(size, int) else 1 for size in given.shape]
+        inputs[given.name] = chance.uniform(*TEST_RANGES[given.name], shape).astype(np.float32)
+    pairs = zip(session.run(None, inputs), trusted.run(None, inputs), strict=True)
+    return all(np.abs(ours - right).max() <= TOLERANCE * right.std() for ours, right in pairs)
 
 
-def _ones(given: Any) -> Vector:
-    """The smallest input of a declared shape."""
-    return np.ones([size if isinstance(size, int) else 1 for size in given.shape], np.float32)
-
-
-def _run(session: Any, tiles: Vector, **others: Vector) -> tuple[Vector, Vector]:
+def _run_in_parts(
+    session: Any, tiles: Vector, others: dict[str, Vector], most_tiles: int
+) -> tuple[Vector, Vector]:
     """A long strip goes through in parts, which bounds the memory."""
-    most = MOST_TILES[session.get_providers()[0]]
     results = [
-        session.run(None, {"tiles": tiles[start : start + most], **others})
-        for start in range(0, len(tiles), most)
+        session.run(None, {"tiles": tiles[start : start + most_tiles], **others})
+        for start in range(0, len(tiles), most_tiles)
     ]
     return np.concatenate([by_tile for by_tile, _ in results]), results[0][1]
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__
