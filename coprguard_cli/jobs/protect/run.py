@@ -11,8 +11,9 @@ from coprguard_cli import workers
 from coprguard_cli.errors import CoprGuardError
 from coprguard_cli.images import batch, find, read
 from coprguard_cli.jobs import backup
-from coprguard_cli.jobs.protect.copying import Batch, Copying
+from coprguard_cli.jobs.protect import copying
 from coprguard_cli.jobs.protect.destinations import Plan, Task, file_state
+from coprguard_cli.jobs.protect.files import Files, Run
 from coprguard_cli.jobs.protect.orphans import Orphans
 from coprguard_cli.jobs.protect.replacing import Replacing
 from coprguard_cli.jobs.protect.result import Orphan, ProtectedFile, ProtectOptions, ProtectResult
@@ -58,8 +59,8 @@ def protect(
         with ledger.transaction():  # a lock is reported now, and not after the first picture
             pictures = Pictures(ledger)
         request, orphans = Request(options, key, keyring.stored()), Orphans(plan, pictures)
-        shared = Batch(plan, request, ledger, pictures, orphans, Replacing(plan, request, pictures))
-        files = _protect_all(shared, progress)
+        run = Run(plan, request, ledger, pictures, orphans, Replacing(plan, request, pictures))
+        files = _protect_all(run, progress)
         with ledger.transaction():
             files = [_noted(ledger, t, file) for t, file in zip(plan.tasks, files, strict=True)]
             left = [
@@ -74,11 +75,11 @@ def protect(
     )
 
 
-def _protect_all(shared: Batch, progress: Progress) -> list[ProtectedFile]:
-    tasks, options = shared.plan.tasks, shared.request.options
-    leftovers, files = [] if options.dry_run else shared.plan.leftovers(), []
+def _protect_all(run: Run, progress: Progress) -> list[ProtectedFile]:
+    tasks, options = run.plan.tasks, run.request.options
+    leftovers, files = [] if options.dry_run else run.plan.leftovers(), []
     progress("Protecting", 0, len(tasks))
-    results = workers.in_order(lambda task: _attempt(shared, task), tasks, options.jobs)
+    results = workers.in_order(lambda task: _attempt(run, task), tasks, options.jobs)
     with closing(results):
         for result in results:
             files.append(result)
@@ -89,7 +90,7 @@ def _protect_all(shared: Batch, progress: Progress) -> list[ProtectedFile]:
     return files
 
 
-def _attempt(shared: Batch, task: Task) -> ProtectedFile:
+def _attempt(run: Run, task: Task) -> ProtectedFile:
     """Whatever one file raises is its result. Only the ledger, which all need, ends the batch."""
     name = task.found.name
     if task.export:
@@ -97,8 +98,8 @@ def _attempt(shared: Batch, task: Task) -> ProtectedFile:
         return ProtectedFile(name, "skipped", reason, is_picture=False, stands_for="working file")
     try:
         with suppress(FileExistsError):  # another run wrote this copy meanwhile, so look again
-            return Copying(shared, task).run()
-        return Copying(shared, task).run()
+            return copying.update(Files(run, task))
+        return copying.update(Files(run, task))
     except LedgerError:
         raise
     except Exception as error:
