@@ -1,9 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
 from coprguard_cli.errors import UnsuitableError
+from coprguard_cli.images import read, write
+from coprguard_cli.images.colour.space import ColourSpace
+from coprguard_cli.images.picture import Picture
 from coprguard_cli.jobs import marking
+from coprguard_cli.mark import render
 from coprguard_cli.mark.v1 import MIRROR
 from coprguard_cli.statistics.agreement import DETECTED, SUSPICIOUS
 from tests.helpers import encoded, fixed_key, mark, marked, opened, p_value, paint, psnr, reading
@@ -89,6 +95,30 @@ def test_a_repainted_copy_is_marked_where_the_mark_is_missing(share):
     pixels = np.array(opened(copy.data))
     assert p_value(Image.fromarray(pixels[:, :450])) <= SUSPICIOUS
     assert psnr(repainted[:, 650:], pixels[:, 650:]) > psnr(repainted[:, :400], pixels[:, :400]) + 3
+
+
+@pytest.mark.parametrize(("channels", "kind"), [(1, np.uint8), (3, np.uint8), (4, np.uint16)])
+def test_moving_only_the_edges_gives_the_same_as_moving_every_pixel(channels, kind, monkeypatch):
+    chance, results = np.random.default_rng(0), []
+    blocks = chance.integers(np.iinfo(kind).max, size=(9, 11, channels + 1), dtype=kind)
+    samples = blocks.repeat(20, 0).repeat(20, 1)
+    levels, moves = chance.normal(0, 0.4, (2, 18, 22, 3)).astype(np.float32)
+    for share in (0, 1):
+        monkeypatch.setattr(render, "SPARSE_SHARE", share)
+        picture = Picture(samples[..., :-1].copy(), samples[..., -1:].copy(), "TIFF")
+        render.apply(picture, render.Change(0 * levels, moves, alpha=True))
+        results.append(picture.samples())
+    assert np.array_equal(*results)
+    assert (results[0] != samples).mean() > 0.05
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "LA", "P", "1", "I;16"])
+def test_a_png_that_is_not_decoded_again_holds_the_very_samples_that_were_read_back(mode):
+    picture = read.decode(encoded(paint().convert("L" if mode == "I;16" else "RGB").convert(mode)))
+    assert write.is_exact(picture)
+    assert np.array_equal(read.decode(write.encode(picture)).samples(), picture.samples())
+    assert not write.is_exact(replace(picture, space=ColourSpace(gamma=1.0)))
+    assert not write.is_exact(replace(picture, format="JPEG"))
 
 
 def test_a_blank_picture_is_refused():

@@ -20,6 +20,12 @@ def is_lossy(picture: Picture) -> bool:
     return picture.format in ("JPEG", *QUALITIES) and not picture.encoding.get("lossless")
 
 
+def is_exact(picture: Picture) -> bool:
+    """Whether its file is a PNG of these very samples, so that decoding it would add nothing."""
+    as_stored = tone.curve(picture.space) is None and picture.depth == picture.white.bit_length()
+    return picture.format == "PNG" and as_stored
+
+
 def encode(picture: Picture, *, finest: bool = False) -> bytes:
     """With `finest`, a lossy format is written at high quality whatever the size."""
     try:

@@ -1,6 +1,7 @@
 """From the bytes of one original to the bytes of a copy whose mark was read back."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 import cv2
@@ -14,7 +15,7 @@ from coprguard_cli.images.metadata import publish
 from coprguard_cli.images.picture import Picture, Pixels
 from coprguard_cli.keys.key import Key
 from coprguard_cli.mark import coverage, embed, private, render, visibility
-from coprguard_cli.mark.canvas import Plane
+from coprguard_cli.mark.canvas import Plane, Vector
 from coprguard_cli.mark.networks import Networks
 from coprguard_cli.mark.v1 import V1
 from coprguard_cli.mark.version import Reading, Signs
@@ -36,6 +37,7 @@ AMPLE_Z = 12.0
 CLEAR_SIGNATURE_Z = 4.0
 """Of the signature, in the pictures whose training samples have shown."""
 READ_BACK_SIDE = 256
+"""Short side, in pixels, at which the private layer is read back."""
 BLANK_LEVELS = 0.5
 """The deviation, in every channel, below which a picture is blank."""
 
@@ -84,6 +86,14 @@ class _Blind(NamedTuple):
         return self.p_value <= agreement.DETECTED
 
 
+class _Saved(NamedTuple):
+    """A marked file, and what was read back from it."""
+
+    data: bytes
+    view: Pixels
+    private_z: float
+
+
 def prepare(data: bytes, recipe: Recipe) -> tuple[Picture, Pixels]:
     """The picture to mark, and how it is displayed, at the size of a reference."""
     picture = convert.for_copy(
@@ -96,44 +106,61 @@ def prepare(data: bytes, recipe: Recipe) -> tuple[Picture, Pixels]:
 
 
 def mark(data: bytes, key: Key, recipe: Recipe, networks: Networks) -> MarkedCopy:
+    """Decode, look for an earlier mark, design the change, apply it, encode, and read it back."""
     signs = CURRENT.signs(key.seed)
     with workers.budget.holding(read.workload(data)):
         picture, shown = prepare(data, recipe)
         shape = len(picture.colour), picture.colour.shape[1]
-        removed, kept = sorted(picture.removed), reference.make(shown)
+        copy = partial(
+            MarkedCopy,
+            removed=sorted(picture.removed),
+            shape=shape,
+            reference=reference.make(shown),
+        )
         view = display.shrink(shown, display.VIEW_SIDE).copy()  # marking works in place
         masks, before = visibility.masks(view, render.luma(picture)), _blind(networks, view, signs)
 
         unmarked = _unmarked(networks, view, masks, before, signs)
         if unmarked is None:
-            output = (
-                data if _needs_no_change(picture, recipe) else write.encode(picture, finest=True)
-            )
-            shows = _shows(0.0, before)
-            return MarkedCopy(output, None, removed, shows, V1.number, shape, kept)
+            output = data if _is_fit(picture, recipe) else write.encode(picture, finest=True)
+            return copy(output, None, shows=_shows(0.0, before), version=V1.number)
 
         marks = embed.Marks(signs, private.signs(key.seed, batch.sha256(data), shape))
         change = embed.design(networks, view, masks, shape, marks, recipe.strength, unmarked)
         layer = private.Layer(display.shrink(view, READ_BACK_SIDE), shape, masks)
-        lossy = write.is_lossy(picture)
         for number, (attempt, least_z) in enumerate(_attempts(change, picture.alpha is not None)):
             if number:
-                del picture
+                del picture  # or a huge one would be in memory twice
                 picture = prepare(data, recipe)[0]
             psnr = render.apply(picture, attempt)
-            for finest in (False, True) if lossy else (False,):
-                output = write.encode(picture, finest=finest)
-                seen = display.shrink(batch.view_of(output, reference.SIDE), display.VIEW_SIDE)
-                small = display.shrink(seen, READ_BACK_SIDE)
-                z = private.z(marks.private, layer.repost_features(small))
-                if z >= least_z:
-                    shows = _shows(z, _blind(networks, seen, signs))
-                    return MarkedCopy(output, psnr, removed, shows, CURRENT.number, shape, kept)
+            saved = _encode_readably(picture, layer, marks.private, least_z)
+            if saved.private_z >= least_z:
+                break
         # In a small, busy figure the blind layers can drown the private one, and are enough.
-        if (after := _blind(networks, seen, signs)).found:
-            return MarkedCopy(output, psnr, removed, _shows(z, after), CURRENT.number, shape, kept)
-    advice = "use --format png" if lossy else "leave it out"
-    raise UnsuitableError(f"so nearly blank that no mark reads back; {advice}")
+        shows = _shows(saved.private_z, _blind(networks, saved.view, signs))
+    if "reposts" not in shows:
+        advice = "use --format png" if write.is_lossy(picture) else "leave it out"
+        raise UnsuitableError(f"so nearly blank that no mark reads back; {advice}")
+    return copy(saved.data, psnr, shows=shows, version=CURRENT.number)
+
+
+def carries_mark(networks: Networks, view: Pixels, key: Key) -> bool:
+    """Whether this image alone would be detected, without its original."""
+    return _blind(networks, view, CURRENT.signs(key.seed)).found
+
+
+def _encode_readably(
+    picture: Picture, layer: private.Layer, signs: Vector, least_z: float
+) -> _Saved:
+    """At the original's quality, or at the finest if the private layer does not survive that."""
+    for finest in (False, True) if write.is_lossy(picture) else (False,):
+        data = write.encode(picture, finest=finest)
+        decoded = picture if write.is_exact(picture) else read.decode(data, reference.SIDE)
+        view = display.shrink(display.view(decoded, reference.SIDE), display.VIEW_SIDE)
+        z = private.z(signs, layer.repost_features(display.shrink(view, READ_BACK_SIDE)))
+        if z >= least_z:
+            break
+    return _Saved(data, view, z)
 
 
 def _unmarked(
@@ -156,7 +183,7 @@ def _attempts(change: render.Change, has_alpha: bool) -> list[tuple[render.Chang
     return [(change, READABLE_Z)]
 
 
-def _needs_no_change(picture: Picture, recipe: Recipe) -> bool:
+def _is_fit(picture: Picture, recipe: Recipe) -> bool:
     """Whether the file is fit to publish as it is, with the opt-out if that is wanted."""
     as_it_came = publish.credits_of(picture.blocks, opt_out=False)[0]
     converted = recipe.max_size or recipe.format or not picture.file_size

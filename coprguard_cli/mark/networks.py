@@ -58,8 +58,8 @@ class Networks:
         with ThreadPoolExecutor() as pool:  # onnxruntime frees the interpreter while it loads
             self._on_cpu = list(pool.map(lambda graph: _session(graph, [CPU]), graphs))
         self._on_cuda: list[Any] | None = None
-        if device != "cpu":
-            self._start_cuda(graphs)
+        if device != "cpu" and (problem := cuda_problem() or self._try_cuda(graphs)):
+            self._leave_cuda(problem)
         self._batched = Batcher(self._extract)
 
     @property
@@ -92,11 +92,12 @@ class Networks:
                 self._leave_cuda(f"the GPU failed while working ({_first_line(error)})")
         return _run_in_parts(self._on_cpu[graph], tiles, others, MOST_TILES[CPU])
 
-    def _start_cuda(self, graphs: list[bytes]) -> None:
-        """Asking for CUDA falls back silently, and a missing cuDNN or an unsupported GPU fails only
-        at the first convolution. So each graph is run, and compared with the CPU."""
-        if problem := cuda_problem():
-            return self._leave_cuda(problem)
+    def _try_cuda(self, graphs: list[bytes]) -> str:
+        """Why the GPU cannot be used. If it can, it now is.
+
+        Asking for CUDA falls back silently, and a missing cuDNN or an unsupported GPU fails only at
+        the first convolution. So each graph is run, and compared with the CPU.
+        """
         try:
             with contextlib.redirect_stdout(io.StringIO()):  # onnxruntime prints its failures
                 onnxruntime.preload_dlls()
@@ -105,15 +106,13 @@ class Networks:
                     if session.get_providers()[0] != CUDA:
                         raise RuntimeError("onnxruntime could not load them")
                     session.disable_fallback()
-                agrees = all(map(_agree, sessions, self._on_cpu))
+                if not all(map(_agree, sessions, self._on_cpu)):
+                    return "the GPU's results differ from the CPU's; update its driver"
         except Exception as error:
-            return self._leave_cuda(
-                f"CUDA or cuDNN did not start ({_first_line(error)}); "
-                "install coprguard's 'cuda' extra"
-            )
-        if not agrees:
-            return self._leave_cuda("the GPU's results differ from the CPU's; update its driver")
+            cause = _first_line(error)
+            return f"CUDA or cuDNN did not start ({cause}); install coprguard's 'cuda' extra"
         self._on_cuda = sessions
+        return ""
 
     def _leave_cuda(self, problem: str) -> None:
         """Go on with the CPU, unless CUDA was asked for by name."""

@@ -18,12 +18,20 @@ RANGE_GAIN = 3
 LEVEL_STEP, MOVE_STEP_PX = 1 / 4, 1 / 127
 """The units of the planes once they are packed into bytes, which resize fastest."""
 ZERO = 128
+"""The byte that stands for no change."""
 PACKED_SIDE = 320
-BAND_PIXELS = 2**17
+"""Short side, in pixels, at which the planes are packed."""
+BAND_PIXELS = 2**18
 """Bands of this many pixels stay in the processor's cache."""
 MARGIN_PX = 2
 WIDEST_PX = 2**14
 """OpenCV cannot remap twice this."""
+SPARSE_SHARE = 0.45
+"""Of a band's pixels: if fewer have to move, picking them out is faster than moving all."""
+ROW_PX = 256
+"""Pixels that were picked out are laid in rows this long, which OpenCV can remap."""
+SOBEL_GAIN = 8
+"""What Sobel's filter gives for one level a pixel. Fainter slopes have no sure direction."""
 SQUARE, WIDE_SQUARE = np.ones((3, 3), np.uint8), np.ones((5, 5), np.uint8)
 
 
@@ -92,23 +100,33 @@ def _marked(tile: Picture, levels: Pixels, moves: Pixels | None, change: Change)
     grey, unit = luma(tile), tile.white / 255
     colour, alpha = tile.colour, tile.alpha
     if moves is not None:
-        colour, alpha = _moved(tile, _sources(grey, moves, unit), change.alpha)
+        colour, alpha = _moved(tile, grey, moves, change.alpha)
 
-    limit = cv2.convertScaleAbs(local_range(grey), alpha=RANGE_GAIN / LEVEL_STEP / unit)
-    np.clip(limit, round(change.floor / LEVEL_STEP), ZERO - 1, out=limit)
-    if tile.alpha is not None:
-        limit[tile.alpha[..., 0] == 0] = 0
-    limit = cv2.merge([limit] * tile.channels)
-    steps = cv2.max(cv2.min(levels, limit + np.uint8(ZERO)), np.uint8(ZERO) - limit)
     kind, scale = cv2.CV_8U if tile.white == 255 else cv2.CV_16U, LEVEL_STEP * unit
+    steps = _within_range(levels, tile, grey, change.floor)
     colour = cv2.addWeighted(colour, 1, steps, scale, -ZERO * scale, dtype=kind)
 
     slack = np.full_like(colour, HALO_LEVELS * unit)
-    cv2.min(colour, cv2.add(cv2.dilate(tile.colour, WIDE_SQUARE), slack), colour)
-    cv2.max(colour, cv2.subtract(cv2.erode(tile.colour, WIDE_SQUARE), slack), colour)
+    highest, lowest = cv2.dilate(tile.colour, WIDE_SQUARE), cv2.erode(tile.colour, WIDE_SQUARE)
+    cv2.min(colour, cv2.add(highest, slack, highest), colour)
+    cv2.max(colour, cv2.subtract(lowest, slack, lowest), colour)
     if tile.channels == RGB and cv2.countNonZero(areas := cv2.erode(_neutral(tile.colour), SQUARE)):
         cv2.copyTo(tile.colour, areas & ~_neutral(colour), colour)  # grey stays grey
     return Picture(np.atleast_3d(colour), alpha, tile.format)
+
+
+def _within_range(levels: Pixels, tile: Picture, grey: Pixels, floor: int) -> Pixels:
+    """The packed levels, each held to `RANGE_GAIN` times the range around its pixel."""
+    gain = RANGE_GAIN / LEVEL_STEP / (tile.white / 255)
+    most = cv2.convertScaleAbs(local_range(grey), alpha=gain, beta=ZERO)
+    if floor:
+        np.maximum(most, ZERO + round(floor / LEVEL_STEP), out=most)
+    if tile.alpha is not None:
+        most[tile.alpha[..., 0] == 0] = ZERO
+    most = cv2.merge([most] * tile.channels)
+    steps = cv2.min(levels, most)
+    least = np.negative(most, out=most)  # bytes wrap round, so this is as far below ZERO
+    return cv2.max(steps, least, steps)
 
 
 def _neutral(colour: Pixels) -> Pixels:
@@ -126,31 +144,52 @@ def luma(tile: Picture) -> Pixels:
     return cv2.bitwise_not(mean) if tile.channels == CMYK else mean
 
 
-def _sources(grey: Pixels, moves: Pixels, unit: float) -> tuple[Plane, Plane]:
-    """The column and the row from which each pixel is taken: never beyond its neighbours."""
-    across, down, uphill = ((p - np.float32(ZERO)) * MOVE_STEP_PX for p in cv2.split(moves))
-    slope_x, slope_y = cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)
-    uphill /= cv2.magnitude(slope_x, slope_y) + 8 * unit
-    height, width = grey.shape[:2]
-    columns = np.clip(across + uphill * slope_x, -1, 1) + np.arange(width, dtype=np.float32)
-    rows = np.clip(down + uphill * slope_y, -1, 1) + np.arange(height, dtype=np.float32)[:, None]
-    return columns, rows
-
-
 def _moved(
-    tile: Picture, sources: tuple[Plane, Plane], with_alpha: bool
+    tile: Picture, grey: Pixels, moves: Pixels, with_alpha: bool
 ) -> tuple[Pixels, Pixels | None]:
-    """Cubic, which keeps ink crisp, and held to the neighbours' range, which takes off its halo."""
-
-    def mixed(samples: Pixels) -> Pixels:
-        sharp = cv2.remap(samples, *sources, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-        cv2.min(sharp, cv2.dilate(samples, SQUARE), sharp)
-        return np.atleast_3d(cv2.max(sharp, cv2.erode(samples, SQUARE), sharp))
-
-    colour, alpha = mixed(tile.colour), tile.alpha
+    """The colour and the alpha, with their edges moved."""
+    colour, alpha = _resampled(tile.colour, grey, moves), tile.alpha
     if alpha is not None:
         # The colour under full transparency is never shown, and must not be mixed in.
         np.copyto(colour, tile.colour, where=np.atleast_3d(cv2.erode(alpha, SQUARE)) == 0)
         if with_alpha:
-            alpha = np.maximum(mixed(alpha), 1) * (alpha > 0)
+            alpha = np.maximum(_resampled(alpha, grey, moves), 1) * (alpha > 0)
     return colour, alpha
+
+
+def _resampled(samples: Pixels, grey: Pixels, moves: Pixels) -> Pixels:
+    """Cubic, which keeps ink crisp, and held to the neighbours' range, which takes off its halo.
+
+    That leaves flat colour as it is, so where most is flat only the other pixels are worked out.
+    """
+    highest, lowest = cv2.dilate(samples, SQUARE), cv2.erode(samples, SQUARE)
+    varied = cv2.inRange(highest, lowest, lowest) == 0
+    count = np.count_nonzero(varied)
+    if not count:
+        return samples.copy()
+    depth = cv2.CV_16S if grey.itemsize == 1 else cv2.CV_32F
+    planes = [*cv2.split(moves), cv2.Sobel(grey, depth, 1, 0), cv2.Sobel(grey, depth, 0, 1)]
+    height, width = varied.shape
+    if count > SPARSE_SHARE * varied.size:
+        sharp = _cubic(samples, np.arange(width), np.arange(height)[:, None], planes)
+    else:
+        at = np.resize(np.flatnonzero(varied), (math.ceil(count / ROW_PX), ROW_PX))
+        rows, sharp = at // width, samples.copy()
+        moved = _cubic(samples, at - rows * width, rows, [plane.take(at) for plane in planes])
+        pixel = np.dtype((np.void, samples.shape[2] * samples.itemsize))  # all channels at once
+        sharp.reshape(-1).view(pixel).put(at, moved.reshape(-1).view(pixel))
+    cv2.min(sharp, highest, sharp)
+    return np.atleast_3d(cv2.max(sharp, lowest, sharp))
+
+
+def _cubic(samples: Pixels, columns: Plane, rows: Plane, planes: list[Pixels]) -> Pixels:
+    """The samples from near some columns and rows: never beyond their neighbours.
+
+    `planes` has the three packed moves at those places, and luma's slopes across and down.
+    """
+    across, down, uphill = ((p - np.float32(ZERO)) * MOVE_STEP_PX for p in planes[:3])
+    slope_x, slope_y = (slope.astype(np.float32) for slope in planes[3:])
+    uphill /= cv2.magnitude(slope_x, slope_y) + SOBEL_GAIN * np.iinfo(samples.dtype).max / 255
+    columns = np.clip(across + uphill * slope_x, -1, 1) + columns.astype(np.float32)
+    rows = np.clip(down + uphill * slope_y, -1, 1) + rows.astype(np.float32)
+    return cv2.remap(samples, columns, rows, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)

@@ -16,7 +16,6 @@ from coprguard_cli.keys.key import Key
 from coprguard_cli.mark import private
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.matching import alignment
-from coprguard_cli.statistics import agreement
 
 MOST_LOCAL_LEVELS, LOCAL_SIGMA_PX = 24, 2
 MOST_BROAD_LEVELS, BROAD_SIGMA_PX = 4, 24
@@ -35,12 +34,8 @@ def same_picture(original: bytes, copy: bytes) -> bool:
 def marked_by(copy: bytes, keys: list[Key], device: Device) -> Key | None:
     """The key whose mark the file carries, as far as that shows without the original."""
     with suppress(CoprGuardError):
-        reading = CURRENT.read(CURRENT.networks(device), _view(copy), mirrored=False)
-        for key in keys:
-            z = agreement.z_scores(CURRENT, reading, CURRENT.signs(key.seed))
-            p_value = agreement.score_p_value(CURRENT, float(agreement.score(CURRENT, z)))
-            if p_value <= agreement.DETECTED:
-                return key
+        networks, view = CURRENT.networks(device), _view(copy)
+        return next((key for key in keys if marking.carries_mark(networks, view, key)), None)
     return None
 
 
