@@ -16,12 +16,9 @@ from coprguard_cli.progress import Progress
 
 Value = TypeVar("Value")
 
-FILE_ERRORS = (Exception,)
-"""One file never ends a batch. `Unread.because` has words for any error."""
-
 
 @dataclass(frozen=True)
-class Seen:
+class LoadedImage:
     """One image of a batch, as it is displayed."""
 
     source: find.Found
@@ -82,26 +79,26 @@ def view_of(data: bytes, side: int | None = display.VIEW_SIDE) -> Pixels:
 
 def each_image(
     paths: find.PathLike | Iterable[find.PathLike],
-    function: Callable[[Seen], Value],
+    function: Callable[[LoadedImage], Value],
     progress: Progress,
     stage: str,
     side: int | None = None,
 ) -> Iterator[Value | Unread]:
-    """In the order of `sources`. `side` is for `Seen.pixels`, which without it are the view.
+    """In the order of `sources`. `side` is that of each image's `pixels`: by default, the view's.
 
     A CoprGuardError from `function` is about the job, and ends it. Any other error is the file's.
     """
 
     def job(found: find.Found) -> Value | Unread:
         try:
-            seen = _see(found, side)
-        except FILE_ERRORS as error:
+            image = _load_image(found, side)
+        except Exception as error:
             return Unread.because(found.name, error)
         try:
-            return function(seen)
+            return function(image)
         except CoprGuardError:
             raise
-        except FILE_ERRORS as error:
+        except Exception as error:
             return Unread.because(found.name, error)
 
     files = sources(paths)
@@ -111,7 +108,7 @@ def each_image(
         yield result
 
 
-def _see(found: find.Found, side: int | None) -> Seen:
+def _load_image(found: find.Found, side: int | None) -> LoadedImage:
     data = load(found)
     with workers.budget.holding(read.workload(data)):
         picture = read.decode(data, enough=display.VIEW_SIDE)
@@ -121,4 +118,6 @@ def _see(found: find.Found, side: int | None) -> Seen:
             if picture.reduced_from and min(picture.size) < side:
                 picture = read.decode(data, enough=side)
             pixels = display.view(picture, side)
-    return Seen(found, sha256(data), size, display.within_ratio(view), display.within_ratio(pixels))
+    return LoadedImage(
+        found, sha256(data), size, display.within_ratio(view), display.within_ratio(pixels)
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from coprguard_cli import workers
-from coprguard_cli.images import batch, display, read
+from coprguard_cli.images import display, read
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.jobs import marking
 from coprguard_cli.jobs.protect import ProtectedFile, ProtectResult
@@ -69,7 +69,7 @@ def _panels(file: ProtectedFile) -> dict[str, str]:
     assert file.output is not None
     try:
         before, after, (x, y) = compare(file.original, file.output)
-    except batch.FILE_ERRORS:
+    except Exception:
         return {}
     small_before, small_after = _overview(before), _overview(after)
     change = AMPLIFICATION * (small_after.astype(np.float32) - small_before)

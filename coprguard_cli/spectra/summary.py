@@ -58,7 +58,7 @@ def magnitude_similarity(first: Spectra, second: Spectra) -> dict[str, float]:
     return _cosines(first.mean_magnitude, second.mean_magnitude)
 
 
-def _terms(seen: batch.Seen) -> dict[tuple[str, str], Any]:
+def _terms(seen: batch.LoadedImage) -> dict[tuple[str, str], Any]:
     image = transforms.prepare(seen.view)
     terms: dict[tuple[str, str], Any] = {("noise", "prnu"): transforms.noise_residual(image)}
     for name, values in transforms.coefficients(image).items():

@@ -86,7 +86,7 @@ def _thumbnail(source: find.Found, time: int) -> bytes | None:
         data = batch.load(source)
         with workers.budget.holding(read.workload(data)):
             return _small(batch.view_of(data, THUMBNAIL_SIDE))
-    except batch.FILE_ERRORS:  # the page shows an icon, and the job says what is wrong
+    except Exception:  # the page shows an icon, and the job says what is wrong
         return None
 
 

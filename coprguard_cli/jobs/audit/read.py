@@ -92,7 +92,7 @@ def read(
             match.original_sha256, match.transform, blind(match.aligned), features, shape
         )
 
-    def measure(image: batch.Seen) -> ReadImage:
+    def measure(image: batch.LoadedImage) -> ReadImage:
         reading, sightings = blind(image.view), []
         if originals:
             matches = originals.find(image.pixels)

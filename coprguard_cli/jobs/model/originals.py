@@ -33,7 +33,7 @@ class Located(Original):
 def read(paths: Sequence[Path], progress: Progress) -> dict[str, Located]:
     """Every distinct picture there, by hash and in the order of the hashes."""
 
-    def locate(seen: batch.Seen) -> Located:
+    def locate(seen: batch.LoadedImage) -> Located:
         pixels = partial(_pixels, seen.source, seen.sha256)
         return Located(seen.sha256, seen.size, seen.size[::-1], pixels, seen.name, seen.path)
 

@@ -20,7 +20,7 @@ class OriginalsFolder:
         references: dict[str, bytes] = {}
         self._shapes: dict[str, tuple[int, int]] = {}
 
-        def keep(image: batch.Seen) -> None:
+        def keep(image: batch.LoadedImage) -> None:
             own = image.size[::-1]
             self._shapes[image.sha256] = private.checked_shape(stated.get(image.sha256, own), own)
             references[image.sha256] = reference.make(image.pixels)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.images import batch, read
+from coprguard_cli.images import read
 from coprguard_cli.images.display import VIEW_SIDE, shrink, view
 from coprguard_cli.images.drawing import drawn
 from coprguard_cli.images.picture import Pixels
@@ -41,7 +41,7 @@ def squares(
         progress("Reading pictures", done, len(pictures))
         try:
             pixels = view(read.decode(read.load(path)), 4 * VIEW_SIDE)
-        except batch.FILE_ERRORS:
+        except Exception:
             continue
         crops = [_crop(pixels, chance) for _ in range(count)]
         found += [crop for crop in crops if _mask(crop).mean() >= LEAST_LEVELS]
