@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from coprguard_cli.jobs.audit.history import History
 from coprguard_cli.keys import keyring
 from coprguard_cli.ledger import database
 from coprguard_cli.statistics import calibration
@@ -96,6 +97,15 @@ def test_an_unmarked_original_is_a_repost_without_the_mark(cli, art):
     cli("protect", art)
     result = audit(cli, art)
     assert (result["copies"]["images"], result["verdict"]) == (3, "not_detected")
+    assert cli("audit", art).out.count("no mark found") == 3
+
+
+def test_a_mark_that_is_too_faint_for_proof_is_not_called_missing(cli, art, monkeypatch):
+    cli("protect", art / "0.png")
+    monkeypatch.setattr(History, "count_reposts", lambda *_: 10**300)
+    words = cli("audit", "art/protected").out
+    assert "mark faint" in words
+    assert "unmarked" not in words
 
 
 def test_a_slice_of_a_strip_is_a_repost(cli, key):

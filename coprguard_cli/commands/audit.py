@@ -118,7 +118,8 @@ def _list_images(result: "AuditResult") -> None:
         [
             f"{file.score:.4f}",
             "yes" if file.flagged else "",
-            file.path + (f"  (shows {file.copy_of})" if file.copy_of else ""),
+            file.path
+            + (f"  (shows {file.copy_of}; {wording.mark_in(file)})" if file.copy_of else ""),
         ]
         for file in result.scored
     ]

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from coprguard_cli.jobs.audit.result import AuditResult, Reposts, Training
-from coprguard_cli.statistics.agreement import Verdict
+from coprguard_cli.jobs.audit.result import AuditedFile, AuditResult, Reposts, Training
+from coprguard_cli.statistics.agreement import SUSPICIOUS, Verdict
 from coprguard_cli.text import counted, odds
 
 TITLES = {"detected": "Detected", "suspicious": "Suspicious", "not_detected": "Not detected"}
@@ -69,6 +69,13 @@ def figures(result: AuditResult) -> list[str]:
     return lines
 
 
+def mark_in(repost: AuditedFile) -> str:
+    """What was found in one repost, in a few words."""
+    if repost.marked:
+        return "mark proven"
+    return "mark faint" if _is_faint(repost) else "no mark found"
+
+
 def certainty(verdict: Verdict, p_value: float) -> str:
     if verdict == "not_detected":
         return f"Chance can explain the agreement with your key (p = {p_value:.2g})."
@@ -86,6 +93,11 @@ def too_early(first_protected: str | None) -> list[str]:
         f"You protected your first picture on {first_protected[:10]}. A model that was trained "
         "before then cannot show your mark, even if it used your work."
     ]
+
+
+def _is_faint(repost: AuditedFile) -> bool:
+    """Whether a repost agrees with the key by itself, but not once all else is paid for."""
+    return not repost.marked and (repost.p_value or 1) <= SUSPICIOUS
 
 
 def _about_training(training: Training, result: AuditResult) -> Answer:
@@ -196,6 +208,7 @@ def _which_key(answer: Training | Reposts, result: AuditResult) -> list[str]:
 
 def _about_reposts(reposts: Reposts, result: AuditResult) -> Answer:
     generated = bool(result.training and result.training.generated)
+    faint = sum(map(_is_faint, result.copies))
     if reposts.verdict != "detected":  # a likeness alone may be a coincidence
         these = counted(reposts.images, "image looks", "images look") + " like your pictures"
     elif generated:
@@ -204,16 +217,16 @@ def _about_reposts(reposts: Reposts, result: AuditResult) -> Answer:
         these = counted(reposts.images, "image is a repost", "images are reposts")
         these += " of your pictures"
     if reposts.verdict != "detected":
-        found = (
-            "with a trace of your mark" if reposts.verdict == "suspicious" else "without your mark"
-        )
+        found = "with a trace of your mark" if faint else "without your mark"
     elif reposts.marked == reposts.images:
         found = "with your mark"
     else:
-        found = f"and {counted(reposts.marked, 'carries', 'carry')} your mark"
+        found = f"and your mark is proven in {reposts.marked:,}"
 
     sentences, steps = [certainty(reposts.verdict, reposts.p_value)], []
-    if reposts.marked < reposts.images:
+    if faint and reposts.marked:
+        sentences.append(f"In {counted(faint, 'image')} the mark shows, but too faintly for proof.")
+    if reposts.marked + faint < reposts.images:
         sentences.append(
             "One without the mark was taken from an unmarked version, was changed too much, or "
             "merely looks alike."

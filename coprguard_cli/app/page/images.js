@@ -25,7 +25,7 @@ import { taskScreen } from "./task.js";
 
 const repost = (image) =>
   h("div.pair", [
-    tile({ ...image, detail: image.marked ? "Carries your mark" : "Mark not detected" }),
+    tile(image),
     image.original &&
       h(
         "div.tile",

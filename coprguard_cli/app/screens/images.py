@@ -64,7 +64,7 @@ def _tile(file: AuditedFile, id: str, number: int) -> View:
         "name": printable(file.path),
         "thumbnail": link(audited, id=id, number=number),
         "is_repost": file.status == "copy",
-        "marked": file.marked,
+        "detail": wording.mark_in(file).capitalize() if file.status == "copy" else None,
         "copy_of": file.copy_of and printable(file.copy_of),
         "original": link(reference, sha256=file.originals[0]) if file.originals else None,
         "row": [f"{file.score:.4f}", f"{file.p_value:.2g}", "yes" if file.flagged else ""],
