@@ -1,6 +1,7 @@
 """The window as an artist uses it, in Chromium."""
 
 import base64
+import queue
 import shutil
 import sys
 import threading
@@ -16,7 +17,7 @@ from coprguard_cli.keys import keyring, sealing
 from coprguard_cli.reports import wording
 from tests import authority as loopback
 from tests import window as served
-from tests.helpers import encoded, folder_of, paint, snapshot
+from tests.helpers import encoded, folder_of, marked_folder, paint, snapshot
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -260,6 +261,53 @@ def test_a_locked_backup_restores_on_another_computer(page, key, home):
     press(page, "Restore")
     expect(page.get_by_role("cell", name=key.fingerprint)).to_be_visible()
     assert keyring.stored() == [key]
+
+
+def test_keys_are_made_and_chosen_and_an_arbiter_gets_the_reports_seed(page, key, cli):
+    cli("audit", marked_folder("found", [0]), "--report", "report.html")
+    Path("stick").mkdir()
+    press(page, "Key and backup", "link")
+    text(page, "Make a new key").press("Enter")
+    page.get_by_label("A name for it").fill("夜 studio")
+    press(page, "Make the key")
+    expect(page.get_by_role("row", name="夜 studio")).to_contain_text("Marks your new pictures")
+
+    text(page, "Let an arbiter check a report").press("Enter")
+    press(page, "Save the seed…")
+    expect(text(page, "Choose the report first")).to_be_visible()
+    button(page, "Choose…").last.press("Enter")
+    pick(page, "report.html")
+    press(page, "Save the seed…")
+    pick(page, "stick", "Save here")
+    expect(text(page, "Wrote the seed of 'default'")).to_be_visible()
+    options = coprguard.VerifyOptions(seed=next(Path("stick").iterdir()))
+    assert coprguard.verify("report.html", "found", options).recomputed
+
+    press(page, "Mark with this")
+    expect(page.get_by_role("row", name="default")).to_contain_text("Marks your new pictures")
+    assert keyring.marking_key() == key
+
+
+def test_a_damaged_ledger_is_repaired_and_the_copies_are_shown(page, key, home, monkeypatch):
+    opened = queue.Queue()
+    monkeypatch.setattr(protect_screen, "_open_folder", opened.put)
+    (home / "ledger.sqlite").write_bytes(b"junk" * 999)
+    choose(page, folder_of("art", [0]))
+    press(page, "Protect")
+    expect(text(page, "Repair (in Key and backup)")).to_be_visible()
+
+    press(page, "Key and backup", "link")
+    text(page, "Something is not working").press("Enter")
+    press(page, "Check this installation")
+    expect(text(page, "is damaged")).to_be_visible()
+    press(page, "Repair")
+    expect(text(page, "Rebuilt the ledger")).to_be_visible()
+    expect(text(page, "is damaged (")).to_have_count(0)
+
+    press(page, "Protect", "link")
+    press(page, "Protect")
+    press(page, "Open the folder of copies")
+    assert opened.get(timeout=PATIENCE_MS / 1000) == Path("art-protected").absolute()
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(page):

@@ -41,7 +41,9 @@ def load() -> Claimant:
 
 def read(file: Path) -> Claimant:
     with documents.opened(file, "claimant") as stored:
-        return Claimant(**{item.name: str(stored.get(item.name, "")) for item in fields(Claimant)})
+        return Claimant(
+            **{item.name: str(stored.get(item.name) or "") for item in fields(Claimant)}
+        )
 
 
 def save(claimant: Claimant) -> None:

@@ -1,6 +1,7 @@
 """The folder of key files. One bad file in it never hides the others."""
 
 import re
+import sys
 import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -52,6 +53,7 @@ def is_valid_name(name: str) -> bool:
         and all(unicodedata.category(c)[0] in "LMN" or c in NAME_PUNCTUATION for c in name)
         and len(name) <= MOST_NAME_LETTERS
         and len(name.encode()) <= MOST_NAME_BYTES
+        and b"?" not in name.encode(sys.getfilesystemencoding(), "replace")
         and not WINDOWS_DEVICES.fullmatch(name)
     )
 

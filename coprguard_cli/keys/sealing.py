@@ -49,7 +49,8 @@ def open_sealed(report: bytes) -> dict[str, Any]:
         owned = newer or _owns_its_keys(record)
     except (InvalidSignature, ValueError, KeyError, TypeError, AttributeError) as error:
         raise CoprGuardError(
-            "The signature is wrong: the report was changed after signing."
+            "The signature is wrong: the report was changed after signing. Saving it from a "
+            "browser does that too, so check the file as the artist sent it."
         ) from error
     if not owned:
         raise CoprGuardError("The report was not signed by the owner of the key that it names.")

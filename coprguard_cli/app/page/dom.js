@@ -151,7 +151,7 @@ export function form(submit, ...children) {
     element.ariaBusy = busy = true;
     fill(outcome);
     try {
-      fill(outcome, await submit(element.elements));
+      fill(outcome, await submit(element.elements, event.submitter));
     } catch (error) {
       fill(outcome, note("bad", error.message));
     }

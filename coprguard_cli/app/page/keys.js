@@ -114,8 +114,9 @@ export function keysScreen(section) {
     );
   }
 
-  async function diagnose(repair) {
-    const found = await call("diagnose", { repair });
+  const repair = submitButton("Repair", "");
+  async function diagnose(controls, pressed) {
+    const found = await call("diagnose", { repair: pressed === repair });
     await load();
     return told(found);
   }
@@ -193,14 +194,13 @@ export function keysScreen(section) {
     ),
     disclosure(
       "Something is not working",
-      form(() => diagnose(false), submitButton("Check this installation", "")),
       form(
-        () => diagnose(true),
+        diagnose,
         h(
           "p.quiet",
           "Repair rebuilds a damaged ledger and sets damaged files aside. It deletes nothing.",
         ),
-        submitButton("Repair", ""),
+        h("div.row", submitButton("Check this installation", ""), repair),
       ),
     ),
     about,

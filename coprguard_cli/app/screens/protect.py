@@ -87,7 +87,10 @@ def earlier_settings(window: Window, paths: list[Place]) -> View | None:
 @action
 def show_copies(window: Window, id: str, number: int) -> None:
     """Open one of a run's output folders in the system's file manager."""
-    folder = window.tasks.get("protect", id).result.folders[number]
+    _open_folder(window.tasks.get("protect", id).result.folders[number])
+
+
+def _open_folder(folder: Path) -> None:
     if sys.platform == "win32":
         os.startfile(folder, "explore")
     else:
