@@ -13,7 +13,7 @@ import typer
 from PIL import Image
 
 from coprguard_cli.commands.main import app
-from tests.helpers import ROOT, folder_of, paint
+from tests.helpers import ROOT, folder_of
 
 PAGES = [ROOT / "README.md", ROOT / "weights/MODEL_CARD.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXT = "\n".join(page.read_text("utf-8") for page in PAGES)
@@ -60,7 +60,6 @@ def test_the_commands_run(page, cli, monkeypatch, request):
         ("clean", 6, 20),
     ]:
         folder_of(name, range(first, first + count))
-    paint().save("logo.png")
     if page.name == "training.md":
         Path(request.getfixturevalue("stable_diffusion")).rename("my-stable-diffusion")
     elif page.name == "commands.md":
