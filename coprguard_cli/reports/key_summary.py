@@ -42,7 +42,10 @@ def restored(result: Restored) -> list[str]:
 
 def seed_exported(keys: list[Key], place: str) -> list[str]:
     lines = [f"Wrote the seed of '{key.name}' ({key.fingerprint}) to {place}." for key in keys]
-    lines.append("Whoever has a key's seed can find, weaken or imitate its mark.")
+    lines += [
+        "For reposts or a model file, the arbiter also needs your originals of those pictures.",
+        "Whoever has a key's seed can find, weaken or imitate its mark.",
+    ]
     if keyring.select(None)[0].fingerprint in {key.fingerprint for key in keys}:
         lines.append(
             "Once you hand it over, make a key for your future pictures: coprguard key new NAME"

@@ -131,7 +131,7 @@ def _next_steps(result: ProtectResult) -> Iterator[Section]:
         return
     if any(file.status == "protected" for file in result.files):
         yield Section(
-            "plain", "Upload the copies. The mark detects training; it does not prevent it."
+            "plain", "Upload the copies. The mark can show their use; it does not prevent it."
         )
     if result.unstamped:
         text = f"No timestamp yet proves the date of {counted(result.unstamped, 'picture')}."

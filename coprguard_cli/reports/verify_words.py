@@ -36,7 +36,7 @@ def lines(result: Verification) -> Iterator[tuple[Tone, str]]:
         yield "plain", f"The seed confirms the mark in {confirmed} of the {marked} claimed."
     for name in result.unconfirmed:
         yield "warning", f"  The mark in {name} is not confirmed."
-    if (p_value := result.p_value_with_copies) is not None:
+    if (p_value := result.p_value_with_copies) and result.verdict != "not_detected":
         yield "plain", f"With the images that it sets aside as reposts, p = {p_value:.2g}."
         yield "plain", "That figure is no evidence of training, as reposts carry the mark anyway."
 

@@ -43,7 +43,7 @@ def decode(data: bytes) -> Picture:
     deep = header.bits_per_sample > 8
     if icc.tags(header.icc or b"").get(b"cicp", b"")[8:10] == bytes([space.BT709, LINEAR]):
         about, light = pyjpegxl.decode_to_numpy(data, dtype="float32")
-        samples, stated = _unclipped(light, stated)
+        samples, stated = _unclipped(np.asarray(light, np.float32), stated)
     else:
         kind = "uint16" if deep or tone.curve(stated) is not None else "uint8"
         about, samples = pyjpegxl.decode_to_numpy(data, dtype=kind)
