@@ -23,8 +23,9 @@ from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.matching import reference
 from coprguard_cli.statistics import agreement
 
-Evidence = Literal["reposts", "samples"]
-SHOWS: dict[Evidence, str] = {
+Use = Literal["reposts", "samples"]
+"""What a mark can be used to show."""
+SHOWS: dict[Use, str] = {
     "reposts": "reposts",
     "samples": "training, seen in a model's images",
 }
@@ -60,7 +61,7 @@ class MarkedCopy:
     psnr: float | None
     """Of the marked samples, before a lossy format compresses them. None if marked already."""
     removed: list[Loss]
-    shows: tuple[Evidence, ...]
+    shows: tuple[Use, ...]
     """What the mark that was read back is strong enough to show."""
     version: int
     """Of the mark. 1 if it was there already, since only the blind layers are then known."""
@@ -198,9 +199,9 @@ def _blind(networks: Networks, view: Pixels, signs: Signs) -> _Blind:
     return _Blind(reading, p_value, bool(of_signature >= CLEAR_SIGNATURE_Z))
 
 
-def _shows(private_z: float, blind: _Blind) -> tuple[Evidence, ...]:
-    strong: dict[Evidence, bool] = {
+def _shows(private_z: float, blind: _Blind) -> tuple[Use, ...]:
+    strong: dict[Use, bool] = {
         "reposts": private_z >= READABLE_Z or blind.found,
         "samples": blind.clear_signature,
     }
-    return tuple(evidence for evidence in SHOWS if strong[evidence])
+    return tuple(use for use in SHOWS if strong[use])

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from coprguard_cli.images.picture import Pixels
 
 Vector = NDArray[np.float32]
+"""Signs, features, or a batch of the networks' inputs or outputs."""
 Plane = NDArray[Any]
 """A float32 image. The stubs of numpy and OpenCV lose that type in arithmetic."""
 

@@ -27,7 +27,7 @@ def unmarked(
 ) -> Plane | None:
     """A plane like those of `masks`, 1 where the mark is missing. None if little or none is."""
     height, width = masks.luma.shape
-    agreement, energy, room = np.zeros((3, height, width), np.float32)
+    agreement, energy, capacity = np.zeros((3, height, width), np.float32)
     side = min(height, width)
     for plane, cells in [
         (agreement, reading.picture * signs.picture),
@@ -36,20 +36,20 @@ def unmarked(
         square = resized(cells.reshape(WATERMARK_SIDE, -1), (side, side))
         canvas.centre(plane)[:] = square * (WATERMARK_SIDE / side) ** 2
     # Only the centre square has the picture layer, and that is all that flat art has.
-    canvas.centre(room)[:] = canvas.centre(masks.edges) / (masks.edges.max() + 1)
-    room = np.maximum(room, masks.luma)
+    canvas.centre(capacity)[:] = canvas.centre(masks.edges) / (masks.edges.max() + 1)
+    capacity = np.maximum(capacity, masks.luma)
 
-    missing = np.zeros_like(room)
+    missing = np.zeros_like(capacity)
     squares = round(max(height, width) / side)
     down, across = (squares, 1) if height > width else (1, squares)
     for square_view, part in zip(
-        _parts(view.shape, down, across), _parts(room.shape, down, across), strict=True
+        _parts(view.shape, down, across), _parts(capacity.shape, down, across), strict=True
     ):
         scores = _signature_by_quarter(networks, view[square_view], signs)
-        for z, quarter in zip(scores, _parts(room[part].shape, 2, 2), strict=True):
+        for z, quarter in zip(scores, _parts(capacity[part].shape, 2, 2), strict=True):
             spread = math.sqrt(max(float(energy[part][quarter].sum()), 1e-9))
             missing[part][quarter] = max(z, agreement[part][quarter].sum() / spread) < PRESENT_Z
-    if np.vdot(missing, room) <= REPAINTED_SHARE * room.sum():
+    if np.vdot(missing, capacity) <= REPAINTED_SHARE * capacity.sum():
         return None
     return blurred(missing, 3)
 

@@ -70,10 +70,10 @@ def design(
     """
     by = private.amplitudes(masks, shape)
     signature, picture = _blind_patterns(networks, view, picture_mask(masks, by), marks.blind)
-    room = unmarked * (1 - visibility.around(masks.dots))  # screentone drowns the blind layers
-    signature *= room
+    allowed = unmarked * (1 - visibility.around(masks.dots))  # screentone drowns the blind layers
+    signature *= allowed
     tone, across, down = private.patterns(marks.private, shape, picture.shape[::-1])
-    shared = tone + PICTURE_SHARE * picture * room
+    shared = tone + PICTURE_SHARE * picture * allowed
 
     budget = _budget(min(shape))
     luma, colour = masks.luma**budget.mask_exponent, masks.colour**budget.mask_exponent

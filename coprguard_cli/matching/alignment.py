@@ -57,7 +57,7 @@ class Match:
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class Hit:
     """A placement that the pixels bear out."""
 
     reference: Reference
@@ -88,9 +88,9 @@ def align(original: Pixels, suspect: Pixels) -> Match | None:
         return None
     reference, plane = Reference("", original), grey(suspect)
     ours = features.of_picture(grey(original))
-    placements = (placing.place(ours, query) for query in features.of_suspect(plane))
-    sightings = (confirm(reference, plane, found.transform) for found in placements if found)
-    best = max(filter(None, sightings), key=lambda one: one.comparison.likeness, default=None)
+    placements = (placing.estimate(ours, query) for query in features.of_suspect(plane))
+    hits = (confirm(reference, plane, found.transform) for found in placements if found)
+    best = max(filter(None, hits), key=lambda one: one.comparison.likeness, default=None)
     return match(best, suspect) if best else None
 
 
@@ -98,7 +98,7 @@ def grey(rgb: Pixels) -> Pixels:
     return cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
 
 
-def confirm(reference: Reference, suspect: Pixels, transform: Transform) -> Sighting | None:
+def confirm(reference: Reference, suspect: Pixels, transform: Transform) -> Hit | None:
     """Correct a rough placement in a grey suspect. None unless the picture is really there."""
     picture = grey(reference.pixels)
     box = geometry.box_around(geometry.corners(suspect) @ np.linalg.inv(transform).T, picture)
@@ -115,28 +115,28 @@ def confirm(reference: Reference, suspect: Pixels, transform: Transform) -> Sigh
     whole_px = min(picture.size, PANEL_RATIO * min(picture.shape) ** 2) / geometry.scale(frame) ** 2
     compared = comparison.compare(small, seen, inside, whole_px)
     transform = back @ warp @ np.linalg.inv(frame)
-    return Sighting(reference, transform, compared, frame) if compared.same else None
+    return Hit(reference, transform, compared, frame) if compared.same else None
 
 
-def match(sighting: Sighting, suspect: Pixels) -> Match:
+def match(hit: Hit, suspect: Pixels) -> Match:
     """Align an RGB suspect at the reference's full size."""
-    picture = sighting.reference.pixels
-    nearby, back = geometry.around(suspect, sighting.transform, picture)
-    warp = np.linalg.inv(back) @ sighting.transform
-    if geometry.scale(sighting.transform @ sighting.frame) > FINER_BY:
+    picture = hit.reference.pixels
+    nearby, back = geometry.around(suspect, hit.transform, picture)
+    warp = np.linalg.inv(back) @ hit.transform
+    if geometry.scale(hit.transform @ hit.frame) > FINER_BY:
         finer = tracking.refine(grey(picture), grey(nearby), warp, FINE_PASSES)
         warp = warp if finer is None else finer
     aligned = geometry.warped(nearby, warp, picture, fine=True)
     inside = geometry.reach(nearby, warp, picture)
     aligned[~inside] = 255
-    cover = sighting.comparison.cover.view(np.uint8)
-    cover = geometry.warped(cover, np.linalg.inv(sighting.frame).astype(float), picture)
+    cover = hit.comparison.cover.view(np.uint8)
+    cover = geometry.warped(cover, np.linalg.inv(hit.frame).astype(float), picture)
     return Match(
-        sighting.reference.original_sha256,
-        sighting.reference.source,
+        hit.reference.original_sha256,
+        hit.reference.source,
         picture,
         aligned,
         inside & (cover > 0),
         (back @ warp)[:2],
-        sighting.comparison.agreement,
+        hit.comparison.agreement,
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.matching import alignment, features, placing, reference
-from coprguard_cli.matching.alignment import Match, Sighting
+from coprguard_cli.matching.alignment import Hit, Match
 from coprguard_cli.matching.features import FEATURE, Features, Query
 from coprguard_cli.matching.index import Index
 from coprguard_cli.matching.reference import Reference
@@ -49,27 +49,27 @@ class Finder:
         """
         if self._index.empty or min(rgb.shape[:2]) < alignment.SMALLEST_SIDE_PX:
             return []
-        found = self._sightings(alignment.grey(rgb))
-        best: dict[str, Sighting] = {}  # a symmetrical picture is found mirrored too
-        for sighting in sorted(found, key=lambda one: -one.comparison.likeness):
-            if not _outdone(sighting, found):
-                best.setdefault(sighting.reference.original_sha256, sighting)
-        return [alignment.match(sighting, rgb) for sighting in best.values()]
+        found = self._hits(alignment.grey(rgb))
+        best: dict[str, Hit] = {}  # a symmetrical picture is found mirrored too
+        for hit in sorted(found, key=lambda one: -one.comparison.likeness):
+            if not _outdone(hit, found):
+                best.setdefault(hit.reference.original_sha256, hit)
+        return [alignment.match(hit, rgb) for hit in best.values()]
 
-    def _sightings(self, grey: Pixels) -> list[Sighting]:
-        found: list[Sighting] = []
+    def _hits(self, grey: Pixels) -> list[Hit]:
+        found: list[Hit] = []
         misses = 0
         for number, query in self._candidates(grey):
             if misses >= PATIENCE:
                 break
-            placement = placing.place(self._index.features_of(number), query)
+            placement = placing.estimate(self._index.features_of(number), query)
             if not placement or len(_rivals(placement.places, found)) >= MOST_VERSIONS:
                 misses += 1
                 continue
             picture = self._load(number)
-            sighting = picture and alignment.confirm(picture, grey, placement.transform)
-            if sighting:
-                found.append(sighting)
+            hit = picture and alignment.confirm(picture, grey, placement.transform)
+            if hit:
+                found.append(hit)
                 misses = 0
             else:
                 misses += FAILED_COMPARISON
@@ -90,13 +90,13 @@ def describe(rgb: Pixels) -> Features:
     return features.of_picture(alignment.grey(rgb))
 
 
-def _rivals(places: features.Places, sightings: Sequence[Sighting]) -> list[Sighting]:
-    return [other for other in sightings if other.holds(places).mean() > SAME_PLACE]
+def _rivals(places: features.Places, hits: Sequence[Hit]) -> list[Hit]:
+    return [other for other in hits if other.holds(places).mean() > SAME_PLACE]
 
 
-def _outdone(sighting: Sighting, others: Sequence[Sighting]) -> bool:
-    bar = sighting.comparison.likeness + CLEARLY_BETTER
-    return any(rival.comparison.likeness > bar for rival in _rivals(sighting.places(), others))
+def _outdone(hit: Hit, others: Sequence[Hit]) -> bool:
+    bar = hit.comparison.likeness + CLEARLY_BETTER
+    return any(rival.comparison.likeness > bar for rival in _rivals(hit.places(), others))
 
 
 def _index(found: Sequence[Features]) -> Index:

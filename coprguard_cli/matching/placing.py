@@ -24,7 +24,7 @@ class Placement:
     """The distinct places in the suspect whose features agree with it."""
 
 
-def place(found: Features, query: Query) -> Placement | None:
+def estimate(found: Features, query: Query) -> Placement | None:
     """The scale, turn and shift that the most pairs of like features agree on."""
     if not (len(found) and len(query.codes)):
         return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +14,7 @@ from coprguard_cli.images import batch, display, find
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.mark import private
 from coprguard_cli.mark.canvas import Vector
+from coprguard_cli.mark.networks import Networks
 from coprguard_cli.mark.version import Reading, Version
 from coprguard_cli.matching.alignment import Match
 from coprguard_cli.progress import Progress
@@ -75,40 +77,48 @@ def read(
     originals: Originals | None = None,
 ) -> list[Entry]:
     """An entry for each file. Raises if none is an image."""
-    networks = version.networks(device)
-
-    def blind(pixels: Pixels) -> Reading:
-        reading = version.read(networks, display.shrink(pixels, version.view_side))
-        return Reading(*(part.astype(HALF) for part in reading))
-
-    def sighting(match: Match, shape: tuple[int, int] | None) -> Sighting:
-        if match.source != "original":  # a thumbnail is too coarse, and a copy holds the key
-            return Sighting(match.original_sha256, match.transform)
-        features = None
-        if shape:
-            layer = private.Layer(match.reference, shape)
-            features = layer.repost_features(match.aligned, match.cover)
-        return Sighting(
-            match.original_sha256, match.transform, blind(match.aligned), features, shape
-        )
-
-    def measure(image: batch.LoadedImage) -> ReadImage:
-        reading, sightings = blind(image.view), []
-        if originals:
-            matches = originals.find(image.pixels)
-            sightings = [sighting(m, originals.shape(m.original_sha256)) for m in matches]
-            exact = originals.copied_in(image.sha256)
-            if exact and all(found.original_sha256 != exact for found in sightings):
-                sightings.insert(0, Sighting(exact))
-        traits = duplicates.traits(image.view, reading.signature)
-        about = image.name, str(image.folder), image.source, image.sha256
-        return ReadImage(*about, reading, traits, tuple(sightings))
-
+    measure = partial(_measure, version, version.networks(device), originals)
     side = SEARCH_SIDE if originals else None
     entries = list(batch.each_image(paths, measure, progress, "Reading", side))
     if not images_in(entries):
         raise CoprGuardError(batch.nothing_readable(unread_in(entries)))
     return entries
+
+
+def _measure(
+    version: Version, networks: Networks, originals: Originals | None, image: batch.LoadedImage
+) -> ReadImage:
+    reading, sightings = _blind(version, networks, image.view), []
+    if originals:
+        sightings = [
+            _sighting(version, networks, match, originals.shape(match.original_sha256))
+            for match in originals.find(image.pixels)
+        ]
+        exact = originals.copied_in(image.sha256)
+        if exact and all(found.original_sha256 != exact for found in sightings):
+            sightings.insert(0, Sighting(exact))
+    traits = duplicates.traits(image.view, reading.signature)
+    about = image.name, str(image.folder), image.source, image.sha256
+    return ReadImage(*about, reading, traits, tuple(sightings))
+
+
+def _sighting(
+    version: Version, networks: Networks, match: Match, shape: tuple[int, int] | None
+) -> Sighting:
+    """Read every layer of the aligned image, where the reference allows that."""
+    if match.source != "original":  # a thumbnail is too coarse, and a copy holds the key
+        return Sighting(match.original_sha256, match.transform)
+    features = None
+    if shape:
+        features = private.Layer(match.reference, shape).repost_features(match.aligned, match.cover)
+    aligned = _blind(version, networks, match.aligned)
+    return Sighting(match.original_sha256, match.transform, aligned, features, shape)
+
+
+def _blind(version: Version, networks: Networks, pixels: Pixels) -> Reading:
+    """Read the layers that need no original."""
+    reading = version.read(networks, display.shrink(pixels, version.view_side))
+    return Reading(*(part.astype(HALF) for part in reading))
 
 
 def images_in(entries: Iterable[Entry]) -> list[ReadImage]:

@@ -18,11 +18,10 @@ from coprguard_cli.matching import reference
 PASSED_ON = "carries your mark already; copied, not marked twice"
 
 
-def save(files: Files, data: bytes, record: Protection, jpeg: bytes = b"") -> ProtectedFile:
-    """Write a copy, unless the same bytes are there already, as after a lost ledger.
-
-    `jpeg` is the picture's reference.
-    """
+def save(
+    files: Files, data: bytes, record: Protection, reference_jpeg: bytes = b""
+) -> ProtectedFile:
+    """Write a copy, unless the same bytes are there already, as after a lost ledger."""
     why, kept, present = change(files), None, files.present
     is_there = present is not None and present.sha256 == record.output_sha256
     if present and not is_there:
@@ -30,9 +29,9 @@ def save(files: Files, data: bytes, record: Protection, jpeg: bytes = b"") -> Pr
         if fate == "set aside" and not files.options.dry_run:
             kept = replacing.set_aside(files.task.target, present)
     with files.run.ledger.transaction():  # one wait for the disk, not two
-        if jpeg:  # of a marked input it depends on the key, which an audit must know
+        if reference_jpeg:  # of a marked input it depends on the key, which an audit must know
             source: reference.Source = "copy" if record.psnr is None else "original"
-            references.add(files.run.ledger, record.original_sha256, jpeg, source)
+            references.add(files.run.ledger, record.original_sha256, reference_jpeg, source)
         if not is_there:
             _announce(files, record)
     if is_there:
