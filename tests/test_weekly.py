@@ -251,3 +251,27 @@ def test_a_version_1_copy_does_not_pass_for_an_edit_of_its_original(from_version
     retouch("art/a.png")
     os.utime("art/a.png", (0, 0))
     assert changes() == {"a.png": "updated"}
+
+
+def test_a_folder_of_small_copies_gets_full_size_ones_only_when_asked(cli, key):
+    def longest(folder="web"):
+        return {path.name: max(Image.open(path).size) for path in Path(folder).iterdir()}
+
+    art = folder_of("art", [0, 1], (300, 240))
+    for size in (["--max-size", 200], ["--full-size"], ["--max-size", 200]):
+        cli("protect", art, "-o", "web", *size)
+        assert set(longest().values()) == {size[-1] if size[1:] else 300}
+    for number in (1, 2):  # an edit, and a new picture
+        paint(number + 10, (300, 240)).save(art / f"{number}.png")
+    result = cli("protect", art, "-o", "web", "--json")
+    assert (result.files["0.png"]["status"], result.json["kept_max_size"]) == ("unchanged", 200)
+    assert longest() == {"0.png": 200, "1.png": 200, "2.png": 200}
+    assert cli("protect", art / "0.png", "-o", "print", "--json").json["kept_max_size"] is None
+    assert longest("print") == {"0.png": 300}
+    assert cli("protect", art, "--full-size", "--max-size", 200).status == 2
+
+
+def test_one_small_copy_does_not_shrink_the_others(done):
+    paint(2, (300, 240)).save("art/2.png")
+    protect("art", ProtectOptions(max_size=200, only_new=True))
+    assert {file.status for file in protect("art").files} == {"unchanged"}

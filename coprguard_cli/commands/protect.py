@@ -32,8 +32,12 @@ def protect(
         typer.Option(help="Stronger is easier to detect. Default: what it had, else standard."),
     ] = None,
     max_size: Annotated[
-        int | None, typer.Option(min=128, metavar="PX", help="Shrink the longer side to this.")
+        int | None,
+        typer.Option(min=128, metavar="PX", help="Shrink the longer side. Default: as last time."),
     ] = None,
+    full_size: Annotated[
+        bool, typer.Option("--full-size", help="Stop shrinking the copies in this folder.")
+    ] = False,
     kind: Annotated[WebFormat | None, typer.Option("--format", help="Save in this format.")] = None,
     opt_out: Annotated[bool, typer.Option(help="Add the 'no AI training' statement.")] = True,
     report: Annotated[
@@ -67,10 +71,12 @@ def protect(
 
     if report and dry_run:
         raise UsageError("--dry-run writes nothing, so it cannot go with --report.")
+    if full_size and max_size:
+        raise UsageError("Give --max-size or --full-size, not both.")
     sheet = options.Output(report, "--report", outputs.SHEET)
     chosen = job.ProtectOptions(
         strength,
-        max_size,
+        0 if full_size else max_size,
         kind,
         opt_out,
         output,

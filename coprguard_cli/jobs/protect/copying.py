@@ -65,7 +65,7 @@ def _follow_rename(files: Files) -> ProtectedFile | None:
 def _pass_on(files: Files) -> ProtectedFile | None:
     """An input that is byte for byte a finished copy needs no second mark."""
     options, request = files.options, files.request
-    if options.max_size or options.format:
+    if files.recipe.max_size or options.format:
         return None
     for record in files.source.as_copy:
         made = Settings.of(record)

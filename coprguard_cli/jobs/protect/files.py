@@ -58,11 +58,10 @@ class Files:
     def recipe(self) -> marking.Recipe:
         """With the strength of the present copy, else of these bytes, else of this path."""
         path = self.task.found.path
-        return self.request.recipe(
-            self.pictures.read_from(path)
-            + self.pictures.of_original(self.source.sha256)
-            + [record for record in self.present_records if record.name == path.name]
-        )
+        present = [record for record in self.present_records if record.name == path.name]
+        earlier = self.pictures.read_from(path) + self.pictures.of_original(self.source.sha256)
+        here = self.pictures.written_to(self.task.target) + self.present_records
+        return self.request.recipe(earlier + present, here)
 
     def state(self) -> str:
         """Of both files, as `Protection.file_state` keeps it."""

@@ -17,7 +17,8 @@ class ProtectOptions:
     """'subtle' is harder to see, and 'strong' easier to detect. By default each picture keeps
     the strength that it had, and a new one gets 'standard'."""
     max_size: int | None = None
-    """Shrink the longer side to this many pixels before marking."""
+    """Shrink the longer side to this many pixels before marking; 0 for full size. By default a
+    copy keeps the size that it had, and a new one gets that of most in its folder."""
     format: WebFormat | None = None
     """Write this format instead of the original's."""
     opt_out: bool = True
@@ -97,3 +98,5 @@ class ProtectResult:
     unstamped: int = 0
     """Protected pictures in the ledger that no timestamp covers."""
     backup_due: bool = False
+    kept_max_size: int | None = None
+    """No size was asked for, but most copies in the output folder have this one, and keep it."""

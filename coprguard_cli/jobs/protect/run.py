@@ -17,7 +17,7 @@ from coprguard_cli.jobs.protect.files import Files, Run
 from coprguard_cli.jobs.protect.orphans import Orphans
 from coprguard_cli.jobs.protect.replacing import Replacing
 from coprguard_cli.jobs.protect.result import Orphan, ProtectedFile, ProtectOptions, ProtectResult
-from coprguard_cli.jobs.protect.settings import Request
+from coprguard_cli.jobs.protect.settings import Request, usual_max_size
 from coprguard_cli.keys import keyring
 from coprguard_cli.keys.key import Key
 from coprguard_cli.ledger import reminders, stamps
@@ -58,7 +58,9 @@ def protect(
     with Ledger(trial=options.dry_run) as ledger:
         with ledger.transaction():  # a lock is reported now, and not after the first picture
             pictures = Pictures(ledger)
-        request, orphans = Request(options, key, keyring.stored()), Orphans(plan, pictures)
+        kept_size = usual_max_size(plan, pictures) if options.max_size is None else None
+        request = Request(options, key, keyring.stored(), kept_size)
+        orphans = Orphans(plan, pictures)
         run = Run(plan, request, ledger, pictures, orphans, Replacing(plan, request, pictures))
         files = _protect_all(run, progress)
         with ledger.transaction():
@@ -71,7 +73,15 @@ def protect(
     fingerprint = None if keyless else key.fingerprint
     is_due = not options.dry_run and backup.is_due()
     return ProtectResult(
-        fingerprint, files, plan.folders, new_key, options.dry_run, left, unstamped, is_due
+        fingerprint,
+        files,
+        plan.folders,
+        new_key,
+        options.dry_run,
+        left,
+        unstamped,
+        is_due,
+        kept_size,
     )
 
 

@@ -1,13 +1,15 @@
 """What a run asks of a copy, and whether a copy from an earlier run will do."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
 from coprguard_cli.choices import Strength
 from coprguard_cli.jobs import marking
+from coprguard_cli.jobs.protect.destinations import Plan, file_state
 from coprguard_cli.jobs.protect.result import ProtectOptions
 from coprguard_cli.keys.key import Key
-from coprguard_cli.ledger.pictures import Protection
+from coprguard_cli.ledger.pictures import Pictures, Protection
 from coprguard_cli.mark.versions import CURRENT
 
 
@@ -34,8 +36,24 @@ class Settings(NamedTuple):
     def layout(self) -> tuple[str, ...]:
         return self.max_size, self.format, self.opt_out
 
+    @property
+    def longest_px(self) -> int | None:
+        return int(self.max_size) if self.max_size.isdigit() else None
+
     def __str__(self) -> str:
         return " ".join(self)
+
+
+def usual_max_size(plan: Plan, pictures: Pictures) -> int | None:
+    """The size that most copies in the output folders were shrunk to, as they were last written."""
+    records = pictures.all()
+    if not any(Settings.of(record).longest_px for record in records):
+        return None
+    here = [record for record in records if plan.is_in_output(record.output_path)]
+    # A copy that was made a second time keeps its first date, so the file itself is asked.
+    here.sort(key=lambda record: record.file_state.endswith(";" + file_state(record.output_path)))
+    sizes = {record.output: Settings.of(record).longest_px for record in here}
+    return Counter(reversed(sizes.values())).most_common(1)[0][0] if sizes else None
 
 
 @dataclass(frozen=True)
@@ -45,21 +63,29 @@ class Request:
     """For the pictures that are marked in this run."""
     stored: list[Key]
     """Every key whose mark this computer can find."""
+    usual_max_size: int | None
+    """Of the copies in the output folders, for a picture that is new there."""
 
-    def recipe(self, earlier: list[Protection]) -> marking.Recipe:
-        """For a picture with these records, of which the last counts most."""
+    def recipe(self, earlier: list[Protection], here: list[Protection]) -> marking.Recipe:
+        """For a picture with these records, of which the last counts most.
+
+        What was not asked stays as it was: the strength as in any `earlier` copy, and the size as
+        in those `here`, so that a folder of small copies never gets full-size ones by an oversight.
+        """
         strengths: dict[str, Strength] = {name: name for name in get_args(Strength)}
         had = (strengths.get(Settings.of(record).strength) for record in reversed(earlier))
-        options = self.options
+        options, max_size = self.options, self.options.max_size
         strength: Strength = next((s for s in (options.strength, *had) if s), "standard")
-        return marking.Recipe(strength, options.max_size, options.format, options.opt_out)
+        if max_size is None:
+            max_size = Settings.of(here[-1]).longest_px if here else self.usual_max_size
+        return marking.Recipe(strength, max_size or None, options.format, options.opt_out)
 
     def accepts(self, record: Protection) -> bool:
         """Whether the copy of an unchanged original can stay.
 
         One with an older mark or key does: it is probably published, and audits still find it.
         """
-        made, asked = Settings.of(record), Settings.asked(self.key, self.recipe([record]))
+        made, asked = Settings.of(record), Settings.asked(self.key, self.recipe([record], [record]))
         if not self.options.only_new and (
             made.layout != asked.layout or made.strength != asked.strength
         ):
