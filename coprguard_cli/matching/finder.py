@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from coprguard_cli import workers
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.matching import alignment, features, placing, reference
 from coprguard_cli.matching.alignment import Hit, Match
@@ -39,7 +40,8 @@ class Finder:
         def load(number: int) -> Reference:
             return Reference(names[number], reference.pixels(references[names[number]]))
 
-        return cls(_index([describe(load(number).pixels) for number in range(len(names))]), load)
+        found = workers.in_order(lambda number: describe(load(number).pixels), range(len(names)))
+        return cls(_index(list(found)), load)
 
     def find(self, rgb: Pixels) -> list[Match]:
         """The pictures that an image shows, best first.
