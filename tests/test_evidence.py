@@ -20,7 +20,15 @@ from coprguard_cli.keys import claimant, keyring, sealing
 from coprguard_cli.reports import evidence
 from coprguard_cli.reports.evidence import Case, notices
 from tests import authority as loopback
-from tests.helpers import fixed_key, folder_of, opened, paint, samples_in, trained_key
+from tests.helpers import (
+    fixed_key,
+    folder_of,
+    marked_folder,
+    opened,
+    paint,
+    samples_in,
+    trained_key,
+)
 
 authority = loopback.authority
 PRIVATE = {"legal_name": "Legal Person", "address": "1 Hidden Lane", "phone": "555 0100"}
@@ -137,6 +145,14 @@ def test_an_unmarked_picture_in_a_collage_is_neither_shown_nor_claimed(found):
     works = sealing.open_sealed(made.report)["works"]
     assert [work["original_sha256"] for work in works] == [sha256("art/secret-0.png")]
     assert [distance(image, paint(0)).mean() < 4 for image in images_in(made.report)] == [True] * 2
+
+
+def test_an_image_that_matches_no_picture_is_not_called_a_copy(cli, key):
+    """A model that was trained on whole frames can put the whole mark into each of its images."""
+    made = evidence.build(audit(marked_folder("drawn", [0])))
+    assert "1 image derives from my work" in made.notices[notices.FORM]
+    assert not re.search("[Aa] copy of|copies of", made.notices[notices.FORM])
+    assert "matches no picture in your ledger" in cli("audit", "drawn").out
 
 
 def test_the_notice_claims_the_proven_repost_alone(cli, found):

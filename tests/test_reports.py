@@ -71,7 +71,7 @@ def test_anyone_can_verify_without_a_key(cli, report, home):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        (b"4 images are", b"5 images are"),
+        (b"4 images derive", b"5 images derive"),
         (b"example.org", b"example.com"),
         (b'"keys_tried": 1', b'"keys_tried": 2'),
         (b" -->\n", b" -->\nGuilty"),
@@ -171,7 +171,7 @@ def test_the_report_in_a_browser(page, report):
     page.on("request", lambda request: requests.append(request.url))
     page.set_viewport_size({"width": 420, "height": 800})
     page.goto(report.resolve().as_uri())
-    assert page.inner_text("h1") == f"{NAME} claims that 4 images are copies of their work"
+    assert page.inner_text("h1") == f"{NAME} claims that 4 images derive from their work"
     assert sorted(page.locator(".suspect").all_inner_texts()) == sorted(AWKWARD)
     assert page.get_attribute("#summary td a", "href") == URL
     assert page.inner_text("#prompts li") == "</script>"

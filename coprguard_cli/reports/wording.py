@@ -171,12 +171,14 @@ def _not_spread(training: Training) -> tuple[str, list[str], list[str]]:
 def _memorised(training: Training, result: AuditResult) -> tuple[str, list[str], list[str]]:
     count = max(1, sum(file.marked for file in result.copies))
     images = counted(count, "generated image reproduces", "generated images reproduce")
+    if result.unmatched:
+        images = counted(count, "generated image derives from", "generated images derive from")
     sure = certainty(training.verdict, training.p_value)
     if training.verdict != "detected":
         headline = f"{images} your work, with a trace of your mark. It is not proof."
         return headline, [sure], [COLLECT]
     meaning = (
-        "You state that a generator made these images from text alone. Then it drew your work from "
+        "You state that a generator made these images from text alone. Then it drew your mark from "
         "memory, which is strong evidence that it was trained on your marked pictures. If it was "
         "given one of your pictures to start from, this shows nothing about training."
     )
@@ -211,6 +213,8 @@ def _about_reposts(reposts: Reposts, result: AuditResult) -> Answer:
     faint = sum(map(_is_faint, result.copies))
     if reposts.verdict != "detected":  # a likeness alone may be a coincidence
         these = counted(reposts.images, "image looks", "images look") + " like your pictures"
+    elif result.unmatched:
+        these = counted(reposts.images, "image derives", "images derive") + " from your pictures"
     elif generated:
         these = counted(reposts.images, "image shows", "images show") + " your own pictures"
     else:
@@ -232,6 +236,11 @@ def _about_reposts(reposts: Reposts, result: AuditResult) -> Answer:
             "merely looks alike."
         )
     sentences += _which_key(reposts, result)
+    if result.unmatched and not generated:
+        sentences.append(
+            f"{counted(len(result.unmatched), 'image matches', 'images match')} no picture in your "
+            "ledger, so look for yourself: it is a repost only if it shows a picture of yours."
+        )
     if not generated:
         sentences.append("Reposts say nothing about whether any model used your work.")
         steps = [KEEP] if reposts.verdict == "detected" else []

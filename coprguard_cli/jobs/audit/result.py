@@ -137,6 +137,15 @@ class AuditResult:
         return [file for file in self.files if file.status == "copy"]
 
     @property
+    def unmatched(self) -> list[AuditedFile]:
+        """Those of `copies` that carry the mark, but show no picture that the ledger has.
+
+        Each is a repost of a picture that the ledger lacks, or the work of a model that passes the
+        whole mark on. So it is known to derive from the artist's pictures, but not to copy one.
+        """
+        return [file for file in self.copies if file.marked and not file.originals]
+
+    @property
     def detection_ratio(self) -> float:
         """The flagged share, which the paper calls P_u."""
         return sum(file.flagged for file in self.scored) / len(self.scored)

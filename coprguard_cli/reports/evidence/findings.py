@@ -91,6 +91,9 @@ def _reposts(reposts: Reposts, result: AuditResult) -> Finding:
         claim = counted(reposts.marked, "image is a copy", "images are copies") + " of {their} work"
         found = f"{marked} the invisible mark that the claimant put into their pictures."
         meaning = "That comes from copying the marked files, and never from a similar style."
+        if result.unmatched:
+            claim = counted(reposts.marked, "image derives", "images derive") + " from {their} work"
+            meaning = "That comes from the marked files, and never from a similar style."
         if others:
             meaning += f" No claim is made about {others:,} more, where the mark is not proven."
     else:
@@ -138,16 +141,18 @@ def _memorised(training: Training, result: AuditResult) -> Finding:
     if training.verdict != "detected":
         found = "Generated images resemble the claimant's pictures, with a trace of their mark."
         return Finding("training", training.verdict, training.p_value, found, TOO_WEAK)
-    count = sum(file.marked for file in result.copies)
+    images = counted(sum(file.marked for file in result.copies), "image carries", "images carry")
+    claim = "a model reproduces {their} pictures, and so was trained on them"
+    if result.unmatched:
+        claim = f"a model was trained on {{their}} pictures, {INDIRECT}"
     return Finding(
         "training",
         training.verdict,
         training.p_value,
-        f"{counted(count, 'image reproduces', 'images reproduce')} the claimant's work, with the "
-        "invisible mark that the claimant put into it.",
+        f"{images} the invisible mark that the claimant put into their pictures.",
         "The claimant states that a model generated these images from text alone. If so, it "
-        "learned the pictures in training. If it was given a picture to start from, this shows "
+        "learned the mark in training. If it was given a picture to start from, this shows "
         "nothing about training.",
-        "a model reproduces {their} pictures, and so was trained on them",
+        claim,
         GENERATED,
     )

@@ -102,8 +102,8 @@ def _material(dossier: Dossier) -> list[str]:
     general = record["case"]["addresses"]
     for repost in dossier.reposts:
         where = " ".join(repost.urls) or (repost.file.path if general else _blank("address"))
-        what = f"picture {repost.work.number}" if repost.work else "one of my pictures"
-        lines.append(f"- A copy of {what} (comparison {repost.number}): {where}")
+        what = f"A copy of picture {repost.work.number}" if repost.work else "An image with my mark"
+        lines.append(f"- {what} (comparison {repost.number}): {where}")
     if model := record.get("model"):
         lines.append(f"- The model file {model['name']}, with the SHA-256 {model['sha256']}")
     elif dossier.claims_training and not record["training"]["from_memory"]:
