@@ -10,6 +10,8 @@ import sys
 from pathlib import Path
 
 from benchmarks import art, pictures, runs
+from coprguard_cli.training import journey
+from coprguard_cli.training.diffusion import data, figures, results
 
 LATENT = "--preset fine-tune --model runs/base/control/model --seed 2 --no-control"
 LORA = f"{LATENT} --adapter convolutions --learning-rate 1e-3"
@@ -54,9 +56,9 @@ def cell(audit):
 
 
 def table():
-    results, rows = runs.kept("diffusion"), []
-    for name in filter(results.__contains__, RUNS):
-        for subject, audit in results[name]["audits"].items():
+    kept, rows = runs.kept("diffusion"), []
+    for name in filter(kept.__contains__, RUNS):
+        for subject, audit in kept[name]["audits"].items():
             tests = audit, audit.get("spread"), audit.get("with_baseline")
             rows.append([name, subject, audit["images"], *map(cell, tests)])
     headings = ["Run", "Samples of", "Images", "Whole set", "Weaker half", "With baseline"]
@@ -74,11 +76,23 @@ def trained_on(name):
     return folder
 
 
+def upscaled(name, key):
+    """Audit the marked model's samples as they might be posted: twice as large, as JPEG 85."""
+    paths, folder = sorted(Path("runs", name, "marked/samples").iterdir()), Path("runs", name, "x2")
+    folder.mkdir(exist_ok=True)
+    for path, image in zip(paths, figures.opened(paths), strict=True):
+        journey.resize(image, 2).save(folder / f"{path.stem}.jpg", quality=85)
+    return results.of_samples([folder], data.numbered_key(key))
+
+
 def main(names):
     if not Path("runs/base/results.json").exists():
         runs.train("base", pictures.folder("pretraining"), "--preset base --seed 2 --samples 2")
     for name in names:
-        runs.keep("diffusion", name, runs.train(name, trained_on(name), RUNS[name]))
+        run = runs.train(name, trained_on(name), RUNS[name])
+        if "marked" in run["audits"]:
+            run["audits"]["marked, upscaled"] = upscaled(name, run["settings"]["key"])
+        runs.keep("diffusion", name, run)
 
 
 if __name__ == "__main__":

@@ -194,21 +194,13 @@ def test_guidance_extrapolates_from_the_classless_prediction():
     assert not np.array_equal(plain, guided)
 
 
-def test_classes_the_trajectory_and_further_clean_training():
+def test_subfolders_become_the_classes_of_the_saved_model():
     Path("pictures").mkdir()
     for name, numbers in [("cats", range(2)), ("dogs", range(2, 4))]:
         folder_of(f"pictures/{name}", numbers)
-    settings = replace(TINY, classes=True, trajectory=2, clean_epochs=3, samples=1, control=False)
-    results = run(Path("pictures"), Path("run"), settings, silent)
-    assert (list(results["trajectory"]), list(results["clean_epochs"])) == (
-        ["500", "0"],
-        ["1", "3"],
-    )
-    assert Path("run/trajectory.png").exists()
+    settings = replace(TINY, classes=True, samples=1, control=False)
+    run(Path("pictures"), Path("run"), settings, silent)
     assert models.load(replace(TINY, model="run/marked/model"), 0, CPU).classes == 2
-    assert not np.array_equal(
-        *(pixels(f"run/{n}/samples/0000.png") for n in ("marked", "clean-1-to-3"))
-    )
 
 
 def test_two_processes_under_accelerate(pictures):

@@ -115,12 +115,6 @@ def diffusion(
     ] = None,
     samples: Annotated[int | None, typer.Option(min=1, help="Images to draw and audit.")] = None,
     tiled: Annotated[bool | None, typer.Option(help="Draw mosaics of crop-sized tiles.")] = None,
-    trajectory: Annotated[
-        int | None, typer.Option(min=0, help="Also read the mark at this many timesteps.")
-    ] = None,
-    clean_epochs: Annotated[
-        int | None, typer.Option(min=0, help="Then train this long on clean pictures.")
-    ] = None,
     baseline: Annotated[
         bool | None, typer.Option(help="Also audit against the base model's samples.")
     ] = None,
@@ -162,15 +156,13 @@ def _rows(results: dict[str, Any]) -> list[list[str]]:
         audits[name] = audit
         if "verdict" in audit.get("with_baseline", {}):
             audits[f"{name}, with baseline"] = audit | audit["with_baseline"]
-    audits |= {f"timestep {time}": a for time, a in results.get("trajectory", {}).items()}
-    audits |= {f"clean epoch {epoch}": a for epoch, a in results.get("clean_epochs", {}).items()}
     audits |= {f"{name}, probed": a for name, a in results.get("probes", {}).items()}
     return [
         [
             name,
             a["verdict"],
             f"{a['p_value']:.1e}",
-            f"{a['z']:.1f}",
+            "" if a["z"] is None else f"{a['z']:.1f}",
             _share(a.get("detection_ratio")),
         ]
         for name, a in audits.items()

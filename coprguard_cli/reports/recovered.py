@@ -17,7 +17,7 @@ def logo(seed: Seed) -> Image.Image:
 
 
 def watermark(pooled: Reading, seed: Seed, *, mirrored: bool = False) -> Image.Image:
-    """Blurred and reduced to a few tones, as the exact cells would give the key's signs away."""
+    """The logo in a pooled reading: blurred, as the exact cells would give the key away."""
     cells = (pooled.mirrored if mirrored else pooled.picture) * scrambler(seed)
     smooth = cv2.GaussianBlur(cells.reshape(SHAPE), (0, 0), 1.2)
     tones = np.rint(np.clip(smooth / (1.5 * smooth.std() + 1e-12), -1, 1) * 2)

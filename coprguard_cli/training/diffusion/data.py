@@ -25,8 +25,11 @@ from coprguard_cli.training.diffusion.settings import Settings
 
 @dataclass(frozen=True)
 class Item:
+    """One picture, as the trainer gets it."""
+
     clean: Image.Image
     marked: Image.Image | None
+    """None outside the marked share, and for a picture that `protect` refuses."""
     psnr: float | None
     caption: str
     label: int
@@ -34,12 +37,17 @@ class Item:
     original: Original
 
 
+def public_key(name: str) -> Key:
+    """A key for experiments, which anyone can derive. The user's own keys are never touched."""
+    return Key(name, "", Seed.public(name), bytes(32))
+
+
 def numbered_key(number: int) -> Key:
-    """A public key for experiments. The user's own keys are never touched."""
-    return Key(f"test {number}", "", Seed.public(f"test key {number}"), bytes(32))
+    return public_key(f"test key {number}")
 
 
 def prepare(folder: Path, settings: Settings, progress: Progress) -> list[Item]:
+    """Read a folder, and mark a random share of its pictures."""
     outcomes = list(
         batch.each_image(folder, lambda seen: (seen.source, seen.size), progress, "Reading")
     )
@@ -80,6 +88,7 @@ def prepare(folder: Path, settings: Settings, progress: Progress) -> list[Item]:
 def examples(
     model: Generator, items: list[Item], settings: Settings, progress: Progress, *, marked: bool
 ) -> list[Example]:
+    """Encode the items for a model: with their marks, or for the control without."""
     found: list[Example] = []
     for item in items:
         image = item.marked if marked and item.marked else item.clean
@@ -107,7 +116,7 @@ def _load(source: find.Found, grey: bool) -> bytes:
 
 
 def _as_trained_on(data: bytes, name: str, settings: Settings) -> Image.Image:
-    """The crop depends on the name alone, so that runs share their cached latents."""
+    """Upload, resize and crop. The name alone sets the crop, so runs share cached latents."""
     image = journey.upload(_displayed(data)) if settings.upload else _displayed(data)
     chance = np.random.default_rng(zlib.crc32(name.encode(errors="replace")))
     return journey.square(image, settings.resolution, None if settings.whole_frames else chance)

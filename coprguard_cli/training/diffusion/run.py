@@ -2,14 +2,12 @@
 
 import io
 import json
-import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from accelerate import Accelerator
-from PIL import Image
 
 from coprguard_cli import storage
 from coprguard_cli.errors import UsageError
@@ -18,19 +16,18 @@ from coprguard_cli.generators.generator import Generator
 from coprguard_cli.generators.probe import Probe
 from coprguard_cli.generators.work import Work
 from coprguard_cli.images import batch
-from coprguard_cli.keys.key import Seed
+from coprguard_cli.keys.key import Key
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import Progress, silent
-from coprguard_cli.reports import recovered
-from coprguard_cli.statistics import pools
 from coprguard_cli.training import loop
-from coprguard_cli.training.diffusion import data, figures, lora, models, sample
+from coprguard_cli.training.diffusion import data, figures, lora, models, results, sample
 from coprguard_cli.training.diffusion.fit import fit
 from coprguard_cli.training.diffusion.settings import Settings
 
-FREE_TO_CHANGE = {"samples", "baseline", "probe", "control", "trajectory", "clean_epochs"}
-REPORTED_EPOCHS = (1, 10, 25)
+FREE_TO_CHANGE = {"samples", "baseline", "probe", "control"}
+"""Settings that a finished run can be given anew, since they change no model."""
 SHOWN = 8
+"""Images in each row of samples.png."""
 
 
 def run(
@@ -55,40 +52,37 @@ def run(
     job = _Run(output, settings, items, accelerator, progress)
 
     drawn: dict[str, list[Path]] = {}
-    extras: dict[str, Any] = {}
     if settings.baseline:
         drawn["base"] = job.draw(job.load(), "base")
     if settings.marked:
-        model = job.train("marked")
-        drawn["marked"] = job.draw(model, "marked")
-        if settings.trajectory and accelerator.is_main_process:
-            extras["trajectory"] = job.trajectory(model)
-        extras |= {"clean_epochs": job.dilute(model)} if settings.clean_epochs else {}
+        drawn["marked"] = job.draw(job.train("marked"), "marked")
     if settings.control or not settings.marked:
         drawn["control"] = job.draw(job.train("control"), "control")
     if not accelerator.is_main_process:
         return None
-    if settings.probe:
-        extras["probes"] = {name: job.probe(name) for name in drawn if name != "base"}
-    return job.report(drawn, extras)
+    job.save_sheet(drawn)
+    return job.save_results(drawn)
 
 
 @dataclass(frozen=True)
 class _Run:
+    """The steps of one run. `name` is a model's folder: 'marked', 'control' or 'base'."""
+
     output: Path
     settings: Settings
     items: list[data.Item]
     accelerator: Accelerator
     progress: Progress
 
-    def seed(self, artist: int = 0) -> Seed:
-        return data.numbered_key(self.settings.key + artist).seed
+    def key(self, artist: int = 0) -> Key:
+        return data.numbered_key(self.settings.key + artist)
 
     def load(self) -> Generator:
         classes = max(item.label for item in self.items) if self.settings.classes else 0
         return models.load(self.settings, classes, self.accelerator.device)
 
     def train(self, name: str) -> Generator:
+        """Train the model, or go on from its checkpoint, and save it."""
         model = self.load()
         lora.add(model, self.settings.adapter, self.settings.rank)
         with self.accelerator.main_process_first():
@@ -112,6 +106,7 @@ class _Run:
         return self.output / name / ("model" if is_whole else "adapter.safetensors")
 
     def draw(self, model: Generator, name: str) -> list[Path]:
+        """The files of its samples. Each process draws its share of those that are missing."""
         paths = [
             self.output / name / "samples" / f"{n:04}.png" for n in range(self.settings.samples)
         ]
@@ -127,7 +122,7 @@ class _Run:
         return paths
 
     def probe(self, name: str) -> dict[str, Any]:
-        """Loads the saved model again, so that what is tested is what an artist would be handed."""
+        """Probe the model as it was saved, since that is what an artist would be handed."""
         path, settings, device = self.saved(name), self.settings, self.accelerator.device
         originals = list({item.original.sha256: item.original for item in self.items}.values())
         found = Probe(
@@ -138,80 +133,38 @@ class _Run:
             Work(files.sha256(path), settings.model, device.type),
             self.progress,
         ).run()
-        return figures.probed(found, self.seed())
+        return results.of_probe(found, self.key())
 
-    def trajectory(self, model: Generator) -> dict[str, Any]:
-        """The paper's Fig. 16."""
-        count = min(SHOWN, self.settings.samples)
-        paths = [sample.trajectory(model, self.settings, number) for number in range(count)]
-        found = {time: figures.readings(path[time] for path in paths) for time in paths[0]}
-        marks = [recovered.watermark(pools.mean(r), self.seed()) for r in found.values()]
-        rows = {
-            "Timesteps " + ", ".join(map(str, found)): list(paths[0].values()),
-            f"Watermark recovered from {count} images; then the original": [
-                *marks,
-                recovered.logo(self.seed()),
-            ],
+    def audit(self, drawn: dict[str, list[Path]]) -> dict[str, Any]:
+        """Audit each model's samples; the marked model's with every artist's key and one more."""
+        base = drawn["base"][0].parent if "base" in drawn else None
+        audits = {
+            name: results.of_samples(paths, self.key(), None if name == "base" else base)
+            for name, paths in drawn.items()
         }
-        figures.sheet(rows, self.output / "trajectory.png")
-        return {str(time): figures.audited(r, self.seed()) for time, r in found.items()}
+        if "marked" in drawn:
+            others = {f"artist {n + 1}": self.key(n) for n in range(1, self.settings.artists)}
+            for owner, key in (others | {"stranger's key": data.public_key("stranger")}).items():
+                audits[f"marked, {owner}"] = results.of_samples(drawn["marked"], key)
+        return audits
 
-    def dilute(self, model: Generator) -> dict[str, Any]:
-        """The paper's Table 8: further training on unmarked pictures."""
-        examples = data.examples(
-            model, self.items[::10], self.settings, self.progress, marked=False
-        )
-        per_epoch = math.ceil(len(examples) / self.settings.batch / self.accelerator.num_processes)
-        last, results, done = self.settings.clean_epochs, {}, 0
-        for epoch in [*(e for e in REPORTED_EPOCHS if e < last), last]:
-            name, steps = f"clean-{done}-to-{epoch}", (epoch - done) * per_epoch
-            stage = replace(
-                self.settings, steps=steps, decay=False, seed=self.settings.seed + epoch
-            )
-            fit(
-                model,
-                examples,
-                stage,
-                self.output / name / "checkpoint.pt",
-                self.accelerator,
-                self.progress,
-            )
-            found = figures.readings(figures.opened(self.draw(model, name)))
-            results[str(epoch)], done = figures.audited(found, self.seed()), epoch
-        return results
-
-    def report(self, drawn: dict[str, list[Path]], extras: dict[str, Any]) -> dict[str, Any]:
-        found = {name: figures.readings(figures.opened(paths)) for name, paths in drawn.items()}
-        audits = {}
-        for name, readings in found.items():
-            baseline = None if name == "base" else found.get("base")
-            audits[name] = figures.audited(readings, self.seed(), baseline)
-        if "marked" in found:
-            enlarged = figures.readings(figures.upscaled(figures.opened(drawn["marked"])))
-            audits["marked, upscaled"] = figures.audited(enlarged, self.seed())
-            for artist in range(1, self.settings.artists):
-                audits[f"marked, artist {artist + 1}"] = figures.audited(
-                    found["marked"], self.seed(artist)
-                )
-            audits["marked, stranger's key"] = figures.audited(
-                found["marked"], Seed.public("stranger")
-            )
+    def save_results(self, drawn: dict[str, list[Path]]) -> dict[str, Any]:
         psnr = [item.psnr for item in self.items if item.psnr]
-        results = {
+        document = {
             "settings": asdict(self.settings),
             "weights": CURRENT.networks().card["sha256"],
             "pictures": len(self.items),
             "marked_pictures": len(psnr),
             "psnr": float(np.mean(psnr)) if psnr else None,
-            "audits": audits,
-            **extras,
+            "audits": self.audit(drawn),
         }
-        storage.write_atomically(
-            self.output / "results.json", json.dumps(results, indent=2).encode()
-        )
-        rows: dict[str, list[Image.Image]] = {
-            "training pictures": [i.marked or i.clean for i in self.items[:SHOWN]]
-        }
+        if self.settings.probe:
+            document["probes"] = {name: self.probe(name) for name in drawn if name != "base"}
+        text = json.dumps(document, indent=2)
+        storage.write_atomically(self.output / "results.json", text.encode())
+        return document
+
+    def save_sheet(self, drawn: dict[str, list[Path]]) -> None:
+        rows = {"training pictures": [item.marked or item.clean for item in self.items[:SHOWN]]}
         rows |= {name: list(figures.opened(paths[:SHOWN])) for name, paths in drawn.items()}
         figures.sheet(rows, self.output / "samples.png")
-        return results

@@ -53,10 +53,6 @@ class Settings:
     samples: int = 32
     tiled: bool = False
     """Draw each sample as a mosaic of crop-sized tiles, for models of a fixed small size."""
-    trajectory: int = 0
-    """Points along the sampling path at which the mark is also read."""
-    clean_epochs: int = 0
-    """Epochs of further training on clean pictures, a tenth as many as the training set."""
     baseline: bool = False
     """Also audit against the base model's samples with the same seeds."""
     probe: bool = False
