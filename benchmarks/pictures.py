@@ -5,7 +5,6 @@
     portraits    wesnoth-1.16-data portraits: the reported diffusion runs
     large        the same at 1,200 px, where less of the mark goes into smooth colour
     held-out     paintings, photographs and flat illustration that no training or tuning saw
-    frames       100 portraits at 256 px in four classes: the paper's experiments
     clip-art     held-out clip art: an unrelated folder
 
 Usage: python -m benchmarks.pictures [NAME...]
@@ -90,10 +89,25 @@ def large() -> Named:
         yield stem, ImageOps.cover(image, (1200, 1200))
 
 
-def frames() -> Named:
-    for race in ("humans", "undead", "monsters", "orcs"):
-        for path in pick([p for p in wesnoth(("data",), "portraits") if race in p.parts], 28):
-            yield f"{race}/{path.stem}", ImageOps.fit(on_white(path), (256, 256))
+def scenes(count: int, side: int) -> Iterator[tuple[int, Image.Image]]:
+    """Random squares of Wesnoth's story paintings, each with the number of its package, from 1.
+
+    None is enlarged or blank. They are too many to keep as files.
+    """
+    chance, packages = random.Random(0), ("data", *CAMPAIGNS)
+    paintings = [
+        (number, on_white(path))
+        for number, package in enumerate(packages, 1)
+        for path in wesnoth((package,), "story")
+    ]
+    while count:
+        number, image = chance.choice(paintings)
+        cut = min(round(side * chance.uniform(1, 2)), *image.size)
+        x, y = (chance.randint(0, length - cut) for length in image.size)
+        part = image.resize((side, side), Image.Resampling.LANCZOS, (x, y, x + cut, y + cut))
+        if np.abs(np.diff(np.asarray(part, np.float32), axis=0)).mean() > 1.5:
+            count -= 1
+            yield number, part
 
 
 def clip_art() -> Named:
@@ -102,7 +116,7 @@ def clip_art() -> Named:
 
 
 SETS = {"pretraining": pretraining, "tuning": tuning, "portraits": portraits, "held-out": held_out}
-SETS |= {"large": large, "frames": frames, "clip-art": clip_art}
+SETS |= {"large": large, "clip-art": clip_art}
 
 
 def folder(name: str) -> Path:
