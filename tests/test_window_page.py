@@ -178,6 +178,11 @@ def test_a_folder_keeps_its_settings_from_week_to_week(page, key):
     expect(page.get_by_label("Longer side")).to_have_value("200")
     press(page, "Protect")
     expect(text(page, "Nothing new")).to_be_visible()
+    press(page, "Protect more")
+    page.get_by_label("Longer side").select_option("")
+    press(page, "Protect")
+    expect(text(page, "Protected 1 picture")).to_be_visible()
+    assert Image.open("art-protected/0.webp").size == (256, 256)
 
 
 def test_a_repost_leads_to_a_report_that_verifies(page, key):

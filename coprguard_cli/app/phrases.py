@@ -9,6 +9,7 @@ CONTROLS = {
     r"--strength (\w+)": r"the setting 'Strength: \1'",
     r"--format (\w+)": r"the setting 'Format: \1'",
     r"--max-size (\d+)": r"the setting 'Longer side: \1 px'",
+    r"use --full-size": "choose a larger 'Longer side' (in Settings)",
     r"--force": "'Move files that are in the way' (in Settings)",
     r"add --remark": "tick 'Renew older marks' (in Settings)",
     r"another -o\b": "another folder for the copies (in Settings)",

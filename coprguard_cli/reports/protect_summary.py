@@ -115,6 +115,9 @@ def _changes_to_files(result: ProtectResult, place: Place) -> Iterator[Section]:
 
 
 def _next_steps(result: ProtectResult) -> Iterator[Section]:
+    if result.kept_max_size:
+        text = f"Copies in this folder stay at {result.kept_max_size} px at most, as last time."
+        yield Section("plain", text, command="For larger ones, use --full-size.")
     outdated = [file for file in result.files if file.outdated]
     if old := sum(file.mark_version != CURRENT.number for file in outdated):
         yield Section(

@@ -46,7 +46,7 @@ export function protectScreen() {
     onchange: recall,
   });
 
-  let output;
+  let output, wasShrunk;
   const where = h("div.row");
   function saveIn(folder) {
     output = folder;
@@ -71,7 +71,7 @@ export function protectScreen() {
       paths: art.paths(),
       output: output?.path,
       strength: strength.value || null,
-      max_size: size.value || null,
+      max_size: size.value || (wasShrunk ? 0 : null), // full size only if it was chosen
       format: format.value || null,
       opt_out: optOut.checked,
       force: force.checked,
@@ -80,6 +80,7 @@ export function protectScreen() {
     });
     strength.value = ""; // these are for one run
     force.checked = remark.checked = onlyNew.checked = false;
+    wasShrunk = Boolean(size.value);
     await refresh();
   }
 
@@ -180,6 +181,7 @@ export function protectScreen() {
     const earlier = await call("earlier_settings", { paths }).catch(() => null);
     if (String(paths) !== String(art.paths())) return;
     start.disabled = false;
+    wasShrunk = Boolean(earlier?.size);
     if (!earlier) return;
     const { size, format, optOut } = entries.elements;
     if (![...size.options].some(({ value }) => value === earlier.size))

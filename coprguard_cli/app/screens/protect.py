@@ -41,13 +41,14 @@ def protect(
     paths: Annotated[list[Place], Field(min_length=1)],
     output: Place | None = None,
     strength: Strength | None = None,
-    max_size: Annotated[int, Field(ge=128)] | None = None,
+    max_size: Annotated[int, Field(ge=0)] | None = None,
     format: WebFormat | None = None,
     opt_out: bool = True,
     force: bool = False,
     remark: bool = False,
     only_new: bool = False,
 ) -> None:
+    """Start protecting. With no `max_size` the copies keep theirs, and 0 is the full size."""
     options = job.ProtectOptions(
         strength=strength,
         max_size=max_size,
