@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps, JpegImagePlugin
 
 from coprguard_cli.images import batch, read, write
+from coprguard_cli.images.formats import png
 from coprguard_cli.images.picture import Picture
 from coprguard_cli.progress import silent
 from coprguard_cli.statistics.agreement import DETECTED
@@ -263,3 +264,13 @@ def test_larger_pixels_leave_the_view_as_it_is(kind):
     plain, larger = (next(batch.each_image("a", lambda s: s, silent, "", n)) for n in (None, 768))
     assert np.array_equal(plain.view, larger.view)
     assert (larger.size, larger.pixels.shape) == ((1700, 1600), (768, 816, 3))
+
+
+def test_a_png_is_encoded_slowly_only_where_that_makes_it_smaller():
+    grain = np.random.default_rng(0).normal(128, 6, (288, 384, 3)).astype(np.uint8)
+    painted, dotted = (
+        Picture(p, None, "PNG") for p in (grain, np.tile(grain[:8, :8], (36, 48, 1)))
+    )
+    assert not png.is_worth_effort(painted)
+    assert len(write.encode(painted)) <= len(png.encode(painted, thorough=True))
+    assert len(write.encode(dotted)) < len(png.encode(dotted, thorough=False)) / 10

@@ -38,7 +38,10 @@ def _encode(picture: Picture, finest: bool) -> bytes:
     """Each rarer format's library is imported when it is needed."""
     match picture.format:
         case "PNG":
-            return _smallest(picture, lambda slow: png.encode(picture, thorough=slow))
+            data = png.encode(picture, thorough=False)
+            if len(data) > NEAR * picture.file_size and png.is_worth_effort(picture):
+                return min(data, png.encode(picture, thorough=True), key=len)
+            return data
         case "JPEG":
             return _smallest(
                 picture, lambda slow: jpeg.encode(picture, thorough=slow, finest=finest)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import imagecodecs
+import numpy as np
 
 from coprguard_cli.images.colour import space
 from coprguard_cli.images.colour.space import ColourSpace
@@ -37,6 +38,10 @@ METRES_AN_INCH = 0.0254
 MOST_PROFILE_BYTES = 16 * 2**20
 QUICK: dict[str, Any] = {"filter": imagecodecs.PNG.FILTER.PAETH, "strategy": zlib.Z_RLE}
 """On paintings and photographs, twice as fast as zlib's level 1, and smaller."""
+TRIAL_BANDS, BAND_ROWS = 7, 16
+"""Both encodings are tried on these, which are spread over the picture."""
+WORTHWHILE = 0.97
+"""The thorough encoding takes 3 to 10 times as long, and must shrink the trial to this share."""
 
 
 def size(data: bytes) -> tuple[int, int]:
@@ -125,6 +130,14 @@ def encode(picture: Picture, *, thorough: bool) -> bytes:
     chunks += text.write(picture.credits, xmp.write(picture.credits))
     pixels = memoryview(imagecodecs.png_encode(picture.samples(), **({} if thorough else QUICK)))
     return b"".join([pixels[:HEADER_END], _join(chunks), pixels[HEADER_END:]])
+
+
+def is_worth_effort(picture: Picture) -> bool:
+    """Whether the thorough encoding will be smaller. It is for screentone, and not for paint."""
+    samples = picture.samples()
+    trial = np.concatenate([part[:BAND_ROWS] for part in np.array_split(samples, TRIAL_BANDS)])
+    quick, thorough = (len(imagecodecs.png_encode(trial, **options)) for options in (QUICK, {}))
+    return thorough < WORTHWHILE * quick
 
 
 def _colour_chunks(stated: ColourSpace, *, grey: bool) -> list[Chunk]:
