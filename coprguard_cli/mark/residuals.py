@@ -25,8 +25,10 @@ def unexplained(before: Plane, after: Plane, seen: Plane) -> Plane:
     terms = np.stack([*curve, *(blurred(unit, sigma) - unit for sigma in BLURS_PX)])
     rows = (terms[:, ::2, ::2] * seen[::2, ::2]).reshape(len(terms), -1).astype(np.float64)
     moments = rows @ rows.T + 1e-3 * np.eye(len(rows))
-    fitted = np.linalg.solve(moments, rows @ difference[::2, ::2].ravel()).astype(np.float32)
-    residual = (difference - np.tensordot(fitted, terms, 1)) * seen
+    # As products these would wake BLAS's threads, which then spin and slow the other pictures.
+    targets = np.einsum("ij,j", rows, difference[::2, ::2].ravel().astype(np.float64))
+    fitted = np.linalg.solve(moments, targets).astype(np.float32)
+    residual = (difference - np.einsum("i,ijk", fitted, terms)) * seen
 
     total, cover = (_local_mean(plane, SHADING_CELLS) for plane in (residual, seen))
     shading = resized(total / (cover + 1e-3), seen.shape[::-1])

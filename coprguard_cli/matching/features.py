@@ -125,10 +125,8 @@ def sift(grey: Pixels, side: float, count: float) -> tuple[Floats, Floats]:
 
 
 def _project(descriptors: Floats) -> Floats:
-    if not len(descriptors):
-        return descriptors
-    # OpenCV's product stays on this thread; numpy's would start a pool for each worker.
-    return np.asarray(cv2.gemm(descriptors, axes()[:-1], 1, np.empty(0), 0) - axes()[-1], "f4")
+    # Row by row, as one large product wakes BLAS's threads, which spin and slow the other images.
+    return np.asarray((descriptors[:, None] @ axes()[:-1])[:, 0] - axes()[-1], np.float32)
 
 
 def _codes(projections: Floats) -> NDArray[np.uint64]:
