@@ -95,7 +95,7 @@ def sdxl(vae=None, widths=(8, 16, 16), depths=1, heads=2, side=16):
     )
 
 
-def flux(vae=None, depth=1, heads=2, head_width=8):
+def flux(vae=None, depths=(1, 1), heads=2, head_width=8):
     torch.manual_seed(0)
     vae = vae or autoencoder(latent_channels=2, shift_factor=0.1, scaling_factor=0.4)
     pieces = ["<pad>", "</s>", "<unk>", "▁", *string.ascii_lowercase]
@@ -103,8 +103,8 @@ def flux(vae=None, depth=1, heads=2, head_width=8):
     t5 = T5Config(vocab_size=len(pieces), d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2)
     transformer = FluxTransformer2DModel(
         in_channels=4 * vae.config.latent_channels,
-        num_layers=depth,
-        num_single_layers=depth,
+        num_layers=depths[0],
+        num_single_layers=depths[1],
         attention_head_dim=head_width,
         num_attention_heads=heads,
         joint_attention_dim=8,
