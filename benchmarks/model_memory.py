@@ -82,7 +82,6 @@ def autoencoder_rows():
     return [
         row("Encoding, float32", model, lambda: coder.latent(pixels)),
         row("Decoding, float32", model, lambda: model.decode(latent[None])),
-        row("Back to pixels, float32", model, lambda: coder.pull_back(pixels, [latent] * 2)),
     ]
 
 

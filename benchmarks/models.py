@@ -1,23 +1,21 @@
 """Does the probe find the mark in a model's weights? The runs behind docs/models.md.
 
-Usage: python -m benchmarks.models [--smoke] [ROW... | table]
+Usage: python -m benchmarks.models [--first-key] [ROW... | table]
 
 With no name it does every row, which takes days on two cores. Each can be stopped and resumed.
-With --smoke, each row runs at a tiny size, to check this script, and no figure is kept.
+With --first-key, a row that has several keys runs with one.
 """
 
 import io
 import sys
 from dataclasses import asdict, dataclass, replace
-from itertools import chain
+from itertools import chain, cycle, islice
 from pathlib import Path
 
 import numpy as np
-from accelerate import Accelerator
-from diffusers import AutoencoderKL
 from PIL import Image
 
-from benchmarks import art, pictures, runs
+from benchmarks import art, pictures, runs, stand_ins
 from coprguard_cli.generators import devices, framing, metadata, search, suspect
 from coprguard_cli.generators.framing import Framing
 from coprguard_cli.generators.response import Responses
@@ -27,7 +25,7 @@ from coprguard_cli.jobs import marking
 from coprguard_cli.jobs.model import originals
 from coprguard_cli.jobs.model.audit import weigh
 from coprguard_cli.jobs.model.examine import Examination, Questions, identify
-from coprguard_cli.jobs.model.judge import judge
+from coprguard_cli.jobs.model.judge import judge, probe_test
 from coprguard_cli.jobs.model.leads import leads
 from coprguard_cli.keys.key import Seed
 from coprguard_cli.mark.versions import CURRENT
@@ -36,7 +34,6 @@ from coprguard_cli.statistics import looks
 from coprguard_cli.training import journey
 from coprguard_cli.training.diffusion import data, figures, fit, lora, models
 from coprguard_cli.training.diffusion.settings import Settings
-from tests import pipelines
 
 TRIGGER = "zorvex"
 PRICE = looks.price_of_fresh(1)
@@ -47,7 +44,8 @@ KEYS = tuple(range(6, 11))
 @dataclass(frozen=True)
 class Row:
     base: str
-    kind: str = "painting"
+    kinds: tuple[str, ...] = ("painting",)
+    """The kinds of art, which take turns."""
     used: int = 40
     """The artist's pictures that the model is trained on."""
     unused: int = 8
@@ -64,8 +62,8 @@ class Row:
     side: int = 512
     views: int = 100
     batch: int = 1
-    learning_rate: float = 5e-4
-    samples: int = 64
+    learning_rate: float = 2e-3
+    samples: int = 8
     strangers: int = 10_000
     sought: int = 0
     """Pictures whose crop is also searched for, as if it were not known."""
@@ -75,8 +73,8 @@ def stand_in(base):
     controls = ("originals", "look-alikes", "another key")
     return {
         f"{base}-paintings": Row(base, keys=KEYS),
-        f"{base}-cel": Row(base, "cel", keys=KEYS),
-        f"{base}-line": Row(base, "line", keys=KEYS),
+        f"{base}-cel": Row(base, ("cel",), keys=KEYS),
+        f"{base}-line": Row(base, ("line",), keys=KEYS),
         f"{base}-20-of-200": Row(base, used=20, others=180),
         f"{base}-disguised": Row(base, disguised=True),
         f"{base}-30-of-200-probed": Row(base, used=30, unused=170),
@@ -84,19 +82,10 @@ def stand_in(base):
     }
 
 
-SMALL = Row(
-    "small",
-    used=12,
-    unused=3,
-    adapter="full",
-    buckets=False,
-    side=384,
-    batch=2,
-    learning_rate=1e-3,
-    samples=4,
-)
+MIXED = "painting", "cel", "painting", "line"
+SMALL = Row("small", MIXED, adapter="full", learning_rate=1e-3)
 ROWS = {
-    "small": replace(SMALL, sought=2),
+    "small": SMALL,
     "small-originals": replace(SMALL, trained_on="originals"),
     **stand_in("unet"),
     **stand_in("flow"),
@@ -104,52 +93,24 @@ ROWS = {
 }
 
 
-def shrunk(row):
-    counts = {"used": 1, "unused": 1, "others": min(row.others, 1), "samples": 1, "strangers": 3}
-    return replace(row, **counts, keys=KEYS[:1], side=min(row.side // 2, 128), views=2, sought=0)
-
-
-def base_of(row, root, smoke):
-    """A stand-in has a real autoencoder, and its weights lie mostly in transformer blocks."""
-    if row.base == "small":
-        if not Path("runs/base/results.json").exists():
-            runs.train("base", pictures.folder("pretraining"), "--preset base --seed 2 --samples 2")
-        return "runs/base/control/model"
-    if row.base not in ("unet", "flow"):
+def base_of(row):
+    if row.base in stand_ins.SHAPES:
+        return stand_ins.base(row.base)
+    if row.base != "small":
         return row.base
-    blank, trained = root / f"{row.base}-blank", root / f"{row.base}-base"
-    if not (trained / "results.json").exists():
-        vae = (
-            pipelines.autoencoder()
-            if smoke
-            else AutoencoderKL.from_pretrained("stabilityai/sdxl-vae")
-        )
-        if row.base == "unet":
-            shape = {"widths": (64, 128, 256), "depths": (1, 2, 4), "heads": (2, 4, 8), "side": 64}
-            pipelines.sdxl(vae, **{} if smoke else shape).save_pretrained(blank)
-        else:
-            shape = {"depth": 4, "heads": 4, "head_width": 64}
-            pipelines.flux(vae, **{} if smoke else shape).save_pretrained(blank)
-        length = "--steps 2 --samples 1 --resolution 128 --crop 32" if smoke else "--steps 20000"
-        options = f"--preset base --model {blank} --learning-rate 3e-4 --seed 2 {length}"
-        runs.train(
-            trained.relative_to("runs"),
-            pictures.folder("portraits" if smoke else "pretraining"),
-            options,
-        )
-    return str(trained / "control/model")
+    if not Path("runs/base/results.json").exists():
+        runs.train("base", pictures.folder("pretraining"), "--preset base --seed 2 --samples 2")
+    return "runs/base/control/model"
 
 
 def pictures_of(row):
     """The artist's pictures, those that are used first; and the files of the training set."""
-    rest = [(kind, half) for half in ("held-out", "tuning") for kind in art.KINDS]
-    halves = dict.fromkeys(
-        [(row.kind, "held-out"), *(h for h in rest if h != (row.kind, "tuning"))]
-    )
-    pool = chain.from_iterable(art.paths(*half) for half in halves)
-    own = [next(pool) for _ in range(row.used + row.unused)]
-    used = art.paths(row.kind, "tuning") if row.trained_on == "look-alikes" else own
-    return own, used[: row.used] + [next(pool) for _ in range(row.others)]
+    held_out = {kind: iter(art.paths(kind, "held-out")) for kind in art.KINDS}
+    own = [next(held_out[kind]) for kind in islice(cycle(row.kinds), row.used)]
+    used = art.paths(row.kinds[0], "tuning")[: row.used] if row.trained_on == "look-alikes" else own
+    rest = chain(*held_out.values(), *(art.paths(kind, "tuning") for kind in art.KINDS))
+    pool = (path for path in rest if path not in used)
+    return own + list(islice(pool, row.unused)), used + list(islice(pool, row.others))
 
 
 def train(row, base, paths, key, folder):
@@ -184,9 +145,7 @@ def train(row, base, paths, key, folder):
         latents = [model.encode(Image.fromarray(view)) for view in views]
         examples.append(fit.Example(latents, model.condition(captions[-1])))
         buckets.add(at.bucket)
-    precision = "bf16" if devices.has_bfloat16(device) else "no"
-    accelerator = Accelerator(cpu=device.type == "cpu", mixed_precision=precision)
-    fit.fit(model, examples, settings, folder / "checkpoint.pt", accelerator, silent, cropped=False)
+    stand_ins.train(model, examples, settings, folder / "checkpoint.pt")
 
     described = {} if row.disguised else lora.described(settings, captions, sorted(buckets))
     saved = folder / ("model" if row.adapter == "full" else "adapter.safetensors")
@@ -206,12 +165,13 @@ def measure(row, base, key, folder):
     judged = weigh(examination, set(order), seed, PRICE)
 
     sheet = {"model": examination.sample_paths}
-    sheet |= {"base": examination.base_sample_paths} if row.keys[1:] else {}
+    sheet |= {"base": examination.base_sample_paths} if row.base in stand_ins.SHAPES else {}
     rows = {name: list(figures.opened(paths[:8])) for name, paths in sheet.items()}
     figures.sheet(rows, folder / "samples.png")
 
     verdicts = [judge(probed[:n], [], [], seed, PRICE).verdict for n in range(1, row.used + 1)]
     lasting = [n + 1 for n in range(row.used) if set(verdicts[n:]) == {"detected"}]
+    kinds = list(zip(probed[: row.used], cycle(row.kinds), strict=False))
     parts = {"used": probed[: row.used], "unused": probed[row.used :]}
     return {
         **asdict(judged),
@@ -220,6 +180,9 @@ def measure(row, base, key, folder):
         "gap": {name: np.mean([p.gap for p in part]) for name, part in parts.items()},
         "weighted": {
             name: sum(p.features is not None for p in part) for name, part in parts.items()
+        },
+        "probe_z_by_kind": {
+            kind: probe_test([p for p, of in kinds if of == kind], seed).z for kind in row.kinds
         },
         "fewest_pictures": min(lasting, default=None),
         "strangers": strangers(row, examination),
@@ -274,17 +237,17 @@ def table():
     runs.print_table([*headings, "Fewest pictures", "Strangers suspicious and detected"], rows)
 
 
-def main(names, smoke):
-    root = Path("runs", "models-smoke" if smoke else "models")
+def main(names, most_keys):
     for name in names:
-        row = shrunk(ROWS[name]) if smoke else ROWS[name]
-        base = base_of(row, root, smoke)
-        found = [measure(row, base, key, root / f"{name}-{key}") for key in row.keys]
+        row = ROWS[name]
+        base, keys = base_of(row), row.keys[:most_keys]
+        found = [measure(row, base, key, Path("runs/models", f"{name}-{key}")) for key in keys]
         print(name, *found, flush=True)
-        if not smoke:
-            runs.keep("models", name, {"row": asdict(row), "keys": found})
+        runs.keep("models", name, {"row": asdict(row), "keys": found})
 
 
 if __name__ == "__main__":
-    chosen = [argument for argument in sys.argv[1:] if argument != "--smoke"]
-    table() if chosen == ["table"] else main(chosen or ROWS, "--smoke" in sys.argv)
+    chosen = [argument for argument in sys.argv[1:] if argument != "--first-key"]
+    table() if chosen == ["table"] else main(
+        chosen or ROWS, 1 if "--first-key" in sys.argv else None
+    )

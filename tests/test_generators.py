@@ -15,7 +15,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.generators import autoencoder, bases, layer_names, sampling, suspect
+from coprguard_cli.generators import bases, layer_names, sampling, suspect
 from coprguard_cli.generators.devices import CPU, WORK_BYTES, Memory, weight_bytes
 from coprguard_cli.generators.schedule import Schedule
 from tests import pipelines
@@ -378,19 +378,6 @@ def test_a_pickle_in_a_folder_is_never_opened(part, folders, monkeypatch):
     monkeypatch.setattr(torch, "load", lambda *_, **__: pytest.fail("unpickled"))
     with pytest.raises(CoprGuardError, match="safetensors"):
         load("base")
-
-
-def test_a_gradient_that_spares_memory_is_the_same(monkeypatch):
-    torch.manual_seed(0)
-    coder = autoencoder.Autoencoder(CPU, pipelines.autoencoder(widths=(4, 8, 8, 8)))
-    coder.dtype, pixels, directions = torch.float32, torch.randn(3, 32, 48), torch.randn(2, 4, 4, 6)
-    plain, nudge = coder.pull_back(pixels, list(directions)), 1e-3 * torch.randn(3, 32, 48)
-    moved = (coder.latent(pixels + nudge) - coder.latent(pixels - nudge)) / 2
-    assert float((plain[1] * nudge).sum()) == pytest.approx(
-        float((directions[1] * moved).sum()), rel=0.02
-    )
-    monkeypatch.setattr(autoencoder, "MOST_PLAIN_PIXELS", 0)
-    torch.testing.assert_close(coder.pull_back(pixels, list(directions)), plain)
 
 
 def test_a_folder_that_holds_half_precision_weights_alone(folders):

@@ -36,7 +36,8 @@ from coprguard_cli.progress import silent
 from coprguard_cli.statistics import tails
 from coprguard_cli.training import journey
 from tests import pipelines
-from tests.helpers import ROOT, fixed_key, paint
+from tests.helpers import ROOT, fixed_key, opened, paint
+from tests.test_private_layer import protected
 
 torch.set_num_threads(1)
 BUCKET = 192, 128
@@ -146,7 +147,7 @@ def test_a_model_that_learned_the_copies_is_detected_and_verified(audit, learned
     assert "are not in" in cli(*check, "--base", base, "--originals", "copies").err
     check += ["--base", base, "--originals", "art"]
     learned(["copies/0.png", "copies/1.png"])
-    assert "bears the report out" in cli(*check).out
+    assert "bears out what it found" in cli(*check).out
     learned(["art/0.png", "art/1.png"])
     assert "'not_detected'" in cli(*check).err
     write_lora({})
@@ -188,6 +189,23 @@ def test_without_metadata_the_bucket_and_the_flip_are_found(audit, learned, monk
         "192x144, 192x128 from 0,8",
         "192x144, flipped, 192x128 from 0,8",
     }
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+def test_a_drawings_warp_is_read_in_both_directions(learned, base, flipped):
+    data, copy, signs = protected("line")
+    Path("copy.png").write_bytes(copy.data)
+    write_lora({})
+    learned(["copy.png"], flipped=flipped)
+    original = Original("0" * 64, copy.shape, copy.shape, lambda: np.array(opened(data)))
+    loaded = suspect.load(Path("style.safetensors"), str(base), torch.device("cpu"))
+    gauge = Responses(loaded, [original], "", Work("test"), lambda: None)
+    of_model, of_base = gauge.features(0, Framing.centred(copy.shape, BUCKET, flipped))
+    pairs = zip(
+        *(private.grids(values, copy.shape)[1:] for values in (signs, of_model)), strict=True
+    )
+    assert min(private.z(ours.ravel(), found.ravel()) for ours, found in pairs) > 4
+    assert abs(private.z(signs, of_base)) < 3
 
 
 def test_an_interrupted_audit_goes_on_where_it_stopped(audit, base, monkeypatch):
@@ -304,7 +322,7 @@ class Peaks:
         return total
 
     def peak(self, picture, at):
-        return self.gap(picture, at) - self.gap(picture, at.nudged(4))
+        return self.gap(picture, at) - self.gap(picture, at.nudged(4, 4))
 
 
 @pytest.mark.parametrize(

@@ -125,7 +125,8 @@ def test_a_copy_that_version_2_made_is_still_read():
     original, copy = ((GOLDEN / f"{name}.png").read_bytes() for name in ("original", "copy"))
     layer = private.Layer(shown(original), (400, 400))
     signs = private.signs(Seed.public("fixed"), hashlib.sha256(original).hexdigest(), (400, 400))
-    grids = zip(layer.grids(signs), layer.grids(layer.repost_features(shown(copy))), strict=True)
+    found = layer.repost_features(shown(copy))
+    grids = zip(*(private.grids(values, layer.shape) for values in (signs, found)), strict=True)
     assert min(private.z(ours.ravel(), found.ravel()) for ours, found in grids) > 5
 
 
@@ -163,18 +164,6 @@ def test_other_keys_and_other_pictures_signs_agree_only_by_chance(kind):
     z = np.array([private.z(private.signs(*seed, copy.shape), found) for seed in seeds])
     assert abs(z.mean()) < 0.2
     assert z.std() == pytest.approx(1, abs=0.15)
-
-
-@pytest.mark.parametrize("kind", ["painting", "cel"])
-def test_change_describes_the_copy_and_features_is_its_adjoint(kind):
-    data, copy, signs = protected(kind)
-    layer, difference = (
-        private.Layer(shown(data), copy.shape),
-        shown(copy.data) - shown(data).astype("f4"),
-    )
-    change = layer.change(signs, copy.shape)
-    assert np.vdot(change, difference) / np.vdot(change, change) == pytest.approx(1, abs=0.45)
-    assert signs @ layer.features(difference) == pytest.approx(np.vdot(change, difference), rel=0.3)
 
 
 def test_nothing_to_read_gives_zero():

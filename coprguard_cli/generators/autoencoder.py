@@ -3,9 +3,8 @@
 import copy
 import hashlib
 import io
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,20 +12,14 @@ import torch
 from diffusers import AutoencoderKL
 from PIL import Image
 from torch import Tensor
-from torch.autograd import grad
-from torch.utils.checkpoint import checkpoint
 
 from coprguard_cli import storage
 from coprguard_cli.generators.devices import Memory, has_bfloat16
 
 STABLE_DIFFUSION = "stabilityai/sd-vae-ft-mse"
 STABLE_DIFFUSION_CELL = 8
-MOST_PLAIN_PIXELS = 512 * 640
-"""The gradient of a larger picture trades time for memory."""
-ENCODING_VALUES, DECODING_VALUES, GRADIENT_VALUES = 700, 850, 1400
+ENCODING_VALUES, DECODING_VALUES = 700, 850
 """The values held at once for each pixel, from benchmarks/model_memory.py with a tenth to spare."""
-PLAIN_GRADIENT_VALUES = 4000
-"""The same where nothing is recomputed, by a count of the encoder's layers."""
 
 
 def to_tensor(image: Image.Image) -> Tensor:
@@ -71,16 +64,6 @@ class Autoencoder:
         content = b"decode %d" % latent.shape[-1] + latent.cpu().numpy().tobytes()
         return to_image(self._cached(content, compute) if keep else compute())
 
-    def pull_back(self, pixels: Tensor, directions: list[Tensor]) -> list[Tensor]:
-        """For each direction in the latent, the change of pixels that moves it most that way."""
-        pixels = pixels.detach().requires_grad_()
-        if pixels[0].numel() <= MOST_PLAIN_PIXELS:
-            latent = self.latent(pixels)
-            return [grad(latent, pixels, toward, retain_graph=True)[0] for toward in directions]
-        levels = self._model.encoder.down_blocks
-        with _recomputing([block for level in levels for block in level.resnets]):
-            return [grad(self.latent(pixels), pixels, toward)[0] for toward in directions]
-
     def round_trip(self, image: Image.Image) -> Image.Image:
         return self.decode(self.encode(image))
 
@@ -107,9 +90,7 @@ class Autoencoder:
     def latent(self, pixels: Tensor) -> Tensor:
         """Like `encode`, from `to_tensor`'s planes and without the cache."""
         config = self._model.config
-        is_plain = pixels[0].numel() <= MOST_PLAIN_PIXELS
-        for_gradient = PLAIN_GRADIENT_VALUES if is_plain else GRADIENT_VALUES
-        batch = self._batch(pixels, for_gradient if pixels.requires_grad else ENCODING_VALUES)
+        batch = self._batch(pixels, ENCODING_VALUES)
         mean: Tensor = self._model.encode(batch).latent_dist.mean
         return (mean[0].float().cpu() - float(config.shift_factor or 0)) * float(
             config.scaling_factor
@@ -130,25 +111,3 @@ class Autoencoder:
             storage.write_atomically(path, buffer.getvalue(), private=True)
         stored: Tensor = torch.load(path, weights_only=True)
         return stored
-
-
-@contextmanager
-def _recomputing(blocks: list[Any]) -> Iterator[None]:
-    """For a gradient, these blocks keep their inputs alone, and are run again when it is taken."""
-    for block in blocks:
-        block.forward = partial(_in_halves, block)
-    try:
-        yield
-    finally:
-        for block in blocks:
-            del block.forward
-
-
-def _in_halves(block: Any, x: Tensor, temb: None = None) -> Tensor:
-    """A residual block, of which even one whole would fill a card at 1024 px."""
-    steps = x
-    for norm, convolution in [(block.norm1, block.conv1), (block.norm2, block.conv2)]:
-        half = torch.nn.Sequential(norm, block.nonlinearity, convolution)
-        steps = checkpoint(half, steps, use_reentrant=False)
-    total: Tensor = (block.conv_shortcut(x) if block.conv_shortcut else x) + steps
-    return total

@@ -62,8 +62,8 @@ class Framing:
     def slid(self, offset: int) -> "Framing":
         return replace(self, left=offset) if self.slides_across else replace(self, top=offset)
 
-    def nudged(self, pixels: int) -> "Framing":
-        return replace(self, left=self.left + pixels, top=self.top + pixels)
+    def nudged(self, across: int, down: int) -> "Framing":
+        return replace(self, left=self.left + across, top=self.top + down)
 
     def apply(self, picture: Pixels) -> Pixels:
         """What the trainer saw. Beyond the picture, its last row and column are repeated."""

@@ -10,7 +10,7 @@ from coprguard_cli.generators.framing import Framing
 from coprguard_cli.generators.generator import Generator
 from coprguard_cli.generators.metadata import Training
 from coprguard_cli.generators.originals import Original, Probed
-from coprguard_cli.generators.response import PULL_RATIOS, Responses
+from coprguard_cli.generators.response import PULL_DRAWS, PULL_RATIOS, SLOPE_NUDGES, Responses
 from coprguard_cli.generators.suspect import Suspect
 from coprguard_cli.generators.work import Work
 from coprguard_cli.progress import Progress
@@ -18,8 +18,6 @@ from coprguard_cli.progress import Progress
 TRAINERS_SIDES = 512, 768, 1024
 SMALLEST_SIDE = 128
 """In pixels. Below this a picture has no room for its signs."""
-PULL_BACK_ENCODINGS = 5
-"""Carrying both pulls back to pixels costs about as much as this many encodings."""
 
 
 @dataclass(frozen=True)
@@ -85,9 +83,10 @@ class Probe:
             choosing = count + min(count, search.PILOTS) * (
                 steps.sum(0) + steps.max(0) * self._try_flips
             )
-        probing = np.array([PULL_BACK_ENCODINGS, len(PULL_RATIOS)]) * (1 + self._ways[0].flips)
-        least = choosing + count * (steps.min(0) + probing)
-        most = choosing + count * (steps.max(0) + probing) * (1 + self._try_flips)
+        passes, views = len(PULL_RATIOS) * PULL_DRAWS, 1 + self._ways[0].flips
+        painting, drawing = np.array([[0, passes], [2 * len(SLOPE_NUDGES), passes]]) * views
+        least = choosing + count * (steps.min(0) + painting)
+        most = choosing + count * (steps.max(0) + drawing) * (1 + self._try_flips)
         return Effort(least[0], 2 * least[1]), Effort(most[0], 2 * most[1])
 
     def _stage(self, stage: str, done: int, total: int) -> None:

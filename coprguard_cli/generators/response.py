@@ -8,27 +8,27 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
 from coprguard_cli.errors import CoprGuardError
-from coprguard_cli.generators.autoencoder import to_tensor
 from coprguard_cli.generators.framing import Framing
 from coprguard_cli.generators.generator import Generator, stack
 from coprguard_cli.generators.originals import Original
+from coprguard_cli.generators.pull import Reader
 from coprguard_cli.generators.suspect import Suspect
 from coprguard_cli.generators.work import Work
 from coprguard_cli.mark import private
-from coprguard_cli.mark.canvas import Vector, blurred
+from coprguard_cli.mark.canvas import Vector
 
 GAP_RATIOS = (0.35,)
-PULL_RATIOS = (0.25, 0.25, 0.35, 0.35, 0.47, 0.47)
-"""Noise over picture, for each draw: Stable Diffusion's timesteps 60, 100 and 150."""
-DETAIL_CELLS, LATENT_ENERGY_CELLS = 1.5, 2.0
-SMOOTHING_CELLS, PIXEL_ENERGY_CELLS = 0.25, 0.5
-"""Sigmas of the filters on the pull and on its pixels, in cells of the private layer."""
+PULL_RATIOS, PULL_DRAWS = (0.2, 0.35, 0.6), 2
+"""Noise over picture: about Stable Diffusion's timesteps 40, 100 and 210. And the draws at each."""
+SLOPE_NUDGES = (1, 0), (0, 1)
+"""A drawing is also encoded this many pixels across and down, and as far the other way."""
 LONGEST_STRIP = 2
 """In crops. A longer frame is not encoded whole."""
 
@@ -63,35 +63,50 @@ class Responses:
         return float(self._work.numbers(self._name("gap", picture, at, sliding), compute))
 
     def peak(self, picture: int, at: Framing) -> float:
-        return self.gap(picture, at) - self.gap(picture, at.nudged(max(1, self.cell // 2)))
+        half = max(1, self.cell // 2)
+        return self.gap(picture, at) - self.gap(picture, at.nudged(half, half))
 
     def features(self, picture: int, at: Framing) -> Vector:
         """Two rows of length 1: from the model's own pull, and from the base's."""
+        name = self._name("features", picture, at)
+        return self._work.numbers(name, lambda: self._features(picture, at))
 
-        def compute() -> list[Vector]:
-            cell = max(1.0, min(at.scaled) / private.CELLS[0] / self.cell)
-            errors = self._errors(picture, at, self._encode(picture, at), PULL_RATIOS)
-            both = pulls(errors[0].mean(1), errors[1].mean(1), cell)
-            if self._model.autoencoder:
-                self._tick()
-                both = self._model.autoencoder.pull_back(to_tensor(self._image(picture, at)), both)
-            layer = private.Layer(self._pixels(picture), self._originals[picture].shape)
-            planes = (at.undo(_levelled(pull, cell * self.cell)) for pull in both)
-            rows = [layer.evened(layer.features(plane)) for plane in planes]
-            return [row / (np.linalg.norm(row) + 1e-12) for row in rows]
+    def _features(self, picture: int, at: Framing) -> list[Vector]:
+        latent, pixels = self._encode(picture, at), self._pixels(picture)
+        model, base = (
+            [_planes(draws.mean((0, 1))) for draws in errors.split(PULL_DRAWS)]
+            for errors in self._errors(picture, at, latent, sorted(PULL_RATIOS * PULL_DRAWS))
+        )
+        cell = max(1.0, min(at.scaled) / private.CELLS[0] / self.cell)
+        reader = Reader(at.apply(pixels), _planes(latent), cell)
+        layer = private.Layer(pixels, self._originals[picture].shape)
+        slopes = self._slopes(picture, at) if layer.masks.drawing else [0 * _planes(latent)] * 2
 
-        return self._work.numbers(self._name("features", picture, at), compute)
+        def row(errors: list[Vector], explained_by: list[Vector]) -> Vector:
+            pull = reader.pull(
+                np.tensordot(np.float32(PULL_RATIOS) ** -0.5, errors, 1), explained_by
+            )
+            planes = [reader.brighter(pull), *(reader.moved(pull, slope) for slope in slopes)]
+            found = layer.model_features(*cv2.split(at.undo(cv2.merge(planes))))
+            return np.asarray(found / (np.linalg.norm(found) + 1e-12))
+
+        return [row(model, base), row(base, [])]
+
+    def _slopes(self, picture: int, at: Framing) -> list[Vector]:
+        """The latent's change for each pixel that the original is read further across, and down."""
+        across, down = (
+            self._encode(picture, at.nudged(x, y)) - self._encode(picture, at.nudged(-x, -y))
+            for x, y in SLOPE_NUDGES
+        )
+        return [_planes(-across if at.flipped else across) / 2, _planes(down) / 2]
 
     def _name(self, kind: str, picture: int, *details: object) -> tuple[object, ...]:
         original = self._originals[picture]
         return kind, original.sha256, original.shape, self._caption, *details
 
-    def _image(self, picture: int, at: Framing) -> Image.Image:
-        return Image.fromarray(at.apply(self._pixels(picture)))
-
     def _encode(self, picture: int, at: Framing) -> Tensor:
         self._tick()
-        return self._model.encode(self._image(picture, at))
+        return self._model.encode(Image.fromarray(at.apply(self._pixels(picture))))
 
     def _cut(self, picture: int, at: Framing) -> Tensor:
         if max(at.scaled) > LONGEST_STRIP * max(at.bucket):
@@ -141,31 +156,5 @@ def _guess(
     return side.schedule.clean_guess(noisy, output, times)
 
 
-def pulls(model: Tensor, base: Tensor, cell: float) -> list[Tensor]:
-    """From each side's mean errors, (draws, channels, height, width): the model's own pull, and
-    the base's. `cell` is the private layer's, in latent values.
-
-    A model that remembers a picture sheds part of its base's error. Subtracting all of that error
-    would add it back, so only the part that the model still shares is taken away.
-    """
-    own = inherited = np.zeros((*model.shape[2:], model.shape[1]), np.float32)
-    for errors in torch.stack([model, base], 1).permute(0, 1, 3, 4, 2).contiguous().numpy():
-        ours, theirs = (error - blurred(error, DETAIL_CELLS * cell) for error in errors)
-        shared = np.vdot(ours, theirs) / (np.vdot(theirs, theirs) + 1e-30)
-        own = own + _evened(ours - shared * theirs, LATENT_ENERGY_CELLS * cell)
-        inherited = inherited + _evened(theirs, LATENT_ENERGY_CELLS * cell)
-    return [torch.from_numpy(pull).permute(2, 0, 1) for pull in (own, inherited)]
-
-
-def _evened(planes: Vector, sigma: float) -> Vector:
-    """Equally strong everywhere."""
-    energy = (planes**2).mean(2)
-    local = blurred(energy, sigma) + 0.1 * energy.mean() + 1e-30
-    return np.asarray(planes / np.sqrt(local)[..., None], np.float32)
-
-
-def _levelled(gradient: Tensor, cell: float) -> Vector:
-    """An encoder's gradient is mostly a few spikes and fine noise, which would drown the rest."""
-    planes = blurred(gradient.permute(1, 2, 0).contiguous().numpy(), SMOOTHING_CELLS * cell)
-    energy = blurred((planes**2).mean(2), PIXEL_ENERGY_CELLS * cell)
-    return np.asarray(planes / np.sqrt(energy + 0.05 * np.median(energy) + 1e-30)[..., None])
+def _planes(latent: Tensor) -> Vector:
+    return np.asarray(latent.permute(1, 2, 0).contiguous().numpy())

@@ -7,7 +7,6 @@ edges along their normal; `across` and `down` warp a drawing. Features never see
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import cv2
@@ -137,28 +136,24 @@ class Layer:
             cv2.cvtColor(self.original, cv2.COLOR_RGB2GRAY),
         )
 
-    def grids(self, values: Vector) -> list[Plane]:
-        return grids(values, self.shape)
+    def model_features(self, brighter: Plane, across: Plane, down: Plane) -> Vector:
+        """A number for each sign, from evidence over the whole frame at any one size.
 
-    def change(self, signs: Vector, shape: Shape) -> Vector:
-        """To first order, what the signs add to the original: (height, width, 3) in levels."""
-        planes = patterns(signs, self.shape, shape[::-1])
-        pairs = zip(self._colour_carriers(shape), planes, strict=True)
-        return np.asarray(sum(carrier * plane[..., None] for carrier, plane in pairs), np.float32)
-
-    def features(self, difference: Plane) -> Vector:
-        """The adjoint of `change`: a number for each sign, from any (height, width, 3) image."""
-        carriers = self._colour_carriers(difference.shape[:2])
-        cells = self._cells([(carrier * difference).sum(2, np.float32) for carrier in carriers])
-        return np.concatenate([_high_pass(plane).ravel() for plane in cells])
-
-    def evened(self, features: Vector) -> Vector:
-        """Half-way to equal weight everywhere, so that a few loud cells do not rule."""
-        planes = [
-            plane / (blurred(plane**2, 2) + 0.05 * np.mean(plane**2) + 1e-20) ** 0.25
-            for plane in self.grids(features)
-        ]
-        return np.concatenate([plane.ravel() for plane in planes])
+        The planes speak for one level more, and for each pixel being taken from the next one across
+        and down. Cells are brought half-way to equal weight, so that a few loud ones do not rule.
+        """
+        size, by = brighter.shape[::-1], amplitudes(self.masks, self.shape)
+        luma = resized(cv2.cvtColor(self.original, cv2.COLOR_RGB2GRAY).astype(np.float32), size)
+        moves = (np.maximum(resized(warp, size), 0) * min(size) for warp in (by.across, by.down))
+        units = _carriers(luma, by)[0], *moves
+        features = []
+        for unit, plane, grid in zip(
+            units, (brighter, across, down), _sizes(self.shape), strict=True
+        ):
+            cells = _high_pass(resized(unit * plane, grid)) * (plane.size / math.prod(grid))
+            energy = blurred(cells**2, 2) + 0.05 * np.mean(cells**2) + 1e-20
+            features.append((cells / energy**0.25).ravel())
+        return np.concatenate(features)
 
     def repost_features(self, aligned: Pixels, cover: NDArray[Any] | None = None) -> Vector:
         """A number for each sign, from a suspect in the original's frame and where it covers that.
@@ -180,7 +175,7 @@ class Layer:
         residual = residuals.unexplained(before, after, seen)
 
         sought = amplitudes(self.masks, self.shape, sought=True)
-        tone, *warp = (c * seen for c in _carriers(before, before, sought))
+        tone, *warp = (c * seen for c in _carriers(before, sought))
         estimates = [self._estimate(carrier, residual, 1) for carrier in warp]
         if self.masks.drawing:  # on the edge of a fill, the warp would swamp `tone`
             residual = residuals.less_flow(residual, before, seen)
@@ -196,29 +191,12 @@ class Layer:
         noise = (found + 2 * blurred(found, 2)) / 3 + NOISE_LEVELS**2
         return _high_pass(product / (energy / 2 + noise))
 
-    def _cells(self, planes: list[Plane]) -> list[Plane]:
-        """Sums, as the grids' cells differ in area."""
-        return [
-            resized(plane, size) * np.float32(plane.size / (size[0] * size[1]))
-            for plane, size in zip(planes, _sizes(self.shape), strict=True)
-        ]
 
-    @cached_property
-    def _amplitudes(self) -> Amplitudes:
-        return amplitudes(self.masks, self.shape)
-
-    def _colour_carriers(self, shape: tuple[int, ...]) -> list[Plane]:
-        colour = resized(self.original.astype(np.float32), (shape[1], shape[0]))
-        luma = np.asarray(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY), np.float32)
-        by_channel = [_carriers(colour[..., c], luma, self._amplitudes) for c in range(3)]
-        return [np.stack(planes, axis=2) for planes in zip(*by_channel, strict=True)]
-
-
-def _carriers(plane: Plane, luma: Plane, by: Amplitudes) -> list[Plane]:
-    """The levels that one unit of each grid's pattern adds to a plane. Normals are `luma`'s."""
-    size, short = plane.shape[::-1], min(plane.shape)
-    (slope_x, slope_y), (normal_x, normal_y) = map(residuals.slopes, (plane, luma))
-    outward = (slope_x * normal_x + slope_y * normal_y) / (cv2.magnitude(normal_x, normal_y) + 0.1)
+def _carriers(luma: Plane, by: Amplitudes) -> list[Plane]:
+    """The levels that one unit of each grid's pattern adds."""
+    size, short = luma.shape[::-1], min(luma.shape)
+    slope_x, slope_y = residuals.slopes(luma)
+    outward = (slope_x * slope_x + slope_y * slope_y) / (cv2.magnitude(slope_x, slope_y) + 0.1)
     grain, shift, across, down = (np.maximum(resized(p, size), 0) for p in by[:4])
     tone = grain + by.floor + shift * short * outward
     return [tone, across * short * slope_x, down * short * slope_y]

@@ -3,10 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from coprguard_cli import __version__
 from coprguard_cli.jobs.model.result import ModelResult, ProbedPicture, Test
-from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.reports import leads, wording
+from coprguard_cli.reports.record import shared_fields
 from coprguard_cli.statistics.agreement import DETECTED
 from coprguard_cli.text import counted
 
@@ -101,20 +100,11 @@ def as_record(result: ModelResult) -> dict[str, Any]:
         if test and test.counted and result.p_value is not None
     }
     best = min(counted_tests, key=lambda name: counted_tests[name].p_value, default=None)
-    return {
-        "verdict": result.verdict,
-        "p_value": result.p_value,
+    return shared_fields(result) | {
         "reason": headline(result) if result.verdict == "withheld" else None,
         "summary": headline(result),
-        "subject": result.subject,
         "z": counted_tests[best].z if best else None,
         "search": best,
-        "threshold": None,
-        "threshold_source": None,
-        "detection_ratio": None,
-        "training": None,
-        "copies": {"images": 0, "p_value": None, "verdict": None, "marked": 0},
-        "baseline": None,
         "model": leads.model_record(result.leads),
         "base": asdict(result.base)
         | {"probe": _test(result.base_probe), "samples": _test(result.base_samples)},
@@ -125,17 +115,9 @@ def as_record(result: ModelResult) -> dict[str, Any]:
         "samples_drawn": len(result.sample_paths),
         "device": result.device,
         "look": result.look,
-        "key": result.key.fingerprint,
-        "keys_tried": result.keys_tried,
-        "mark_version": CURRENT.number,
-        "version": __version__,
-        "time": result.time,
-        "first_protected": result.first_protected,
-        "notes": result.notes,
         "next_steps": next_steps(result),
         "pictures": [_row(picture) for picture in result.pictures],
         "other_pictures": [_row(picture) for picture in result.other_pictures],
-        "files": [],
     }
 
 

@@ -86,7 +86,9 @@ def audit_model(
 
     price = looks.price_of_fresh(look) * keys_tried
     judged = [(weigh(examination, theirs(key), key.seed, price), key) for key in keys]
-    judgement, key = min(judged, key=lambda pair: pair[0].p_value or SUSPICIOUS)
+    # With nothing found it is the first key's, as a report should not name another pen name's.
+    findings = [pair for pair in judged if pair[0].verdict != "not_detected"] or judged[:1]
+    judgement, key = min(findings, key=lambda pair: pair[0].p_value or SUSPICIOUS)
     time, counted = now(), theirs(key)
     with suppress(LedgerError), Ledger() as ledger:  # hours of work must not be lost to a lock
         Audits(ledger).add_verdict(

@@ -15,6 +15,8 @@ from coprguard_cli.text import counted
 
 Z_TOLERANCE = 0.5
 """Of the p-value, as a z: graphics cards round differently, and so draw slightly other images."""
+RANKS = {"suspicious": 1, "detected": 2}
+"""The verdicts that claim something."""
 
 
 def check_file(record: dict[str, Any], paths: list[Path]) -> Leads:
@@ -35,7 +37,7 @@ def repeat(
     progress: Progress,
     announce: Announce | None = None,
 ) -> list[str]:
-    """Raises CoprGuardError unless the verdict comes out the same.
+    """Raises CoprGuardError if the report says more than the model gives.
 
     The crops and the weights are found anew: taken from the report, they could have been chosen to
     fit the key. Returns the hashes of the pictures that are no longer proven each by itself.
@@ -67,8 +69,8 @@ def repeat(
     found = weigh(examination, {row["sha256"] for row in record["pictures"]}, seed, price)
 
     stated, again = (tails.z_for(p or 1.0) for p in (record["p_value"], found.p_value))
-    overstated = found.verdict != "not_detected" and stated > again + Z_TOLERANCE
-    if found.verdict != record["verdict"] or overstated:
+    ranks = [RANKS.get(verdict, 0) for verdict in (record["verdict"], found.verdict)]
+    if ranks[0] and (ranks[0] > ranks[1] or stated > again + Z_TOLERANCE):
         figure = "" if found.p_value is None else f" with p = {found.p_value:.2g}"
         raise CoprGuardError(
             f"The model gives '{found.verdict}'{figure}, which is not what the report says."
