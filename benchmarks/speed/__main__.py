@@ -2,7 +2,8 @@
 
     inputs     makes the folders that the other parts read, once: 3 GB in the cache
     protect    beside Pillow alone, and invisible-watermark's dwtDct
-    pictures   one picture of each unusual size or format, and 1,000 small ones
+    pictures   one picture of each unusual size or format
+    others     a cold start, reports, and pictures that are near copies of each other
     audit      with an empty ledger
     ledger     audits, and the window's page, with 1,000 pictures in the ledger
     command-line, api, window
@@ -51,10 +52,15 @@ def protect():
 
 
 def pictures():
+    figures = {
+        f"{path.stem}, {path.parent.name.partition('-')[2]} MP": protected(path)
+        for path in sorted(INPUTS.glob("formats-*/*"))
+    }
+    return figures | {name: protected(name) for name in ("strip", "huge")}
+
+
+def others():
     figures = {"--help": coprguard("--help", repeats=3), "one": protected("one", repeats=5)}
-    for path in sorted(INPUTS.glob("formats-*/*")):
-        figures[f"{path.stem}, {path.parent.name.partition('-')[2]} MP"] = protected(path)
-    figures |= {name: protected(name) for name in ("strip", "huge")}
     figures["twenty, --report"] = protected("twenty", "--report", "sheet.html")
     figures["their copies, audit --report"] = coprguard("audit", "out", "--report", "report.html")
     figures["spectrum --plot"] = coprguard("spectrum", INPUTS / "twenty", "out", "--plot", "s.png")
@@ -116,7 +122,7 @@ def training():
     return figures
 
 
-PARTS = {part.__name__: part for part in (protect, pictures, audit, ledger)} | {
+PARTS = {part.__name__: part for part in (protect, pictures, others, audit, ledger)} | {
     "command-line": partial(courses, fronts.command_line),
     "api": partial(courses, fronts.python_api),
     "window": partial(courses, fronts.window),
