@@ -2,6 +2,7 @@
 
     inputs     makes the folders that the other parts read, once: 3 GB in the cache
     protect    beside Pillow alone, and invisible-watermark's dwtDct
+    stages     where protect's time goes
     pictures   one picture of each unusual size or format
     others     a cold start, reports, and pictures that are near copies of each other
     audit      with an empty ledger
@@ -49,6 +50,12 @@ def protect():
         figures[name] = protected(name, repeats=3)
         figures[name]["growth"] = round(size_of("out") / size_of(INPUTS / name) - 1, 2)
     return figures
+
+
+def stages():
+    from benchmarks.speed.stages import milliseconds
+
+    return {name: milliseconds(name) for name in ("hd", "12mp", "png", "drawings")}
 
 
 def pictures():
@@ -122,7 +129,7 @@ def training():
     return figures
 
 
-PARTS = {part.__name__: part for part in (protect, pictures, others, audit, ledger)} | {
+PARTS = {part.__name__: part for part in (protect, stages, pictures, others, audit, ledger)} | {
     "command-line": partial(courses, fronts.command_line),
     "api": partial(courses, fronts.python_api),
     "window": partial(courses, fronts.window),

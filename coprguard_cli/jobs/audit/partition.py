@@ -13,7 +13,8 @@ from coprguard_cli.mark.version import Signs, Version
 from coprguard_cli.statistics import duplicates
 
 REPOST_Z = 6.0
-"""Of one image's picture layer. Most reposts are far above it, and no sample has come near."""
+"""Of one image's picture layer. Most reposts are far above it. Of generated images, only those of a
+model that was trained on whole marked frames have reached it."""
 
 
 class Partition(NamedTuple):
