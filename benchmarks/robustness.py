@@ -1,7 +1,7 @@
 """What the mark does to a picture, how it is read in reposts, and its false alarms.
 
 The figures of docs/results.md: 30 held-out pictures of each kind of art, each with a key of its
-own. It takes about 20 minutes on one core.
+own. It takes about 7 minutes on one core.
 
 Usage: python -m benchmarks.robustness [quality] [reposts] [table] [--tuning] [--earlier FOLDER]
 
