@@ -13,6 +13,7 @@ from benchmarks.paper import claims
 
 CLAIMS = {
     "shares": claims.shares,
+    "second-attempt": claims.second_attempt,
     "audit": claims.whole_audit,
     "latent": claims.latent_model,
     "spectra": claims.spectra,

@@ -16,6 +16,7 @@ from coprguard_cli.mark.v1 import FRAME, scrambler
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.reports import recovered
 from coprguard_cli.spectra import summary
+from coprguard_cli.statistics import looks
 from coprguard_cli.training.diffusion import figures
 
 DOCS = Path("docs/images")
@@ -25,6 +26,8 @@ MOST_READ = 500
 PAPERS_SAMPLES = 100
 """For the paper's own samplers, which take eight times as long or more."""
 TESTED_ROUND_TRIPS = 24
+SECOND_SAMPLES = 20_000
+SECOND_LOOK = looks.price_of_fresh(2) / looks.price_of_fresh(1)
 
 
 @cache
@@ -68,11 +71,29 @@ def shares():
     return found
 
 
+def second_attempt():
+    """1% again, with a smoother sampler, more samples and `scores.trimmed`.
+
+    All three were chosen after a look at the tuning key. It pays for a second look, and for reading
+    it in two ways.
+    """
+    plain = data.kept(
+        "hundredths DDIM watermarks",
+        lambda: scores.read(pixel.draw("hundredths", SECOND_SAMPLES, "ddim")),
+    )
+    sets = {"plain": plain, "trimmed": scores.trimmed(plain)}
+    sets["control, trimmed"] = scores.trimmed(in_samples("control"))
+    price = 2 * SECOND_LOOK
+    return {
+        name: {s.name: scores.picture_layer(marks, s.key, price) for s in pixel.HUNDREDTHS}
+        | {"strangers": scores.strangers(marks)}
+        for name, marks in sets.items()
+    }
+
+
 def sheets():
-    """Samples beside training pictures, and the watermark in the pooled samples."""
-    training = pixel.training_set(pixel.RUNS["hundredths"])["images"]
+    """Some samples, and the watermark in the pooled samples."""
     rows = {
-        "Training pictures": training[:10],
         "The first ten samples of the pixel model": pixel.samples("hundredths")[:10],
         "The first ten samples of the latent model": latent.samples("whole")[:10],
     }
@@ -116,13 +137,16 @@ def latent_model():
         "training pictures": (latent.training_set()["images"][:TESTED_ROUND_TRIPS], half),
         "round trips": (latent.round_trips(0, TESTED_ROUND_TRIPS), half),
         "whole": (latent.samples("whole"), half),
+        "whole again": (latent.samples("whole again"), half),
         **{share.name: (latent.samples("shares"), share) for share in latent.SHARES},
         "control": (latent.samples("control"), half),
     }
+    prices = {"whole again": SECOND_LOOK}
     return {
         kind: {
-            name: scores.picture_layer(iem.read(layer, images), share.key)
+            name: scores.picture_layer(iem.read(layer, images), share.key, prices.get(name, 1))
             for name, (images, share) in sets.items()
+            if kind != "refitted" or share == half  # it was fitted with the other keys
         }
         for kind, layer in iem.layers().items()
     }

@@ -38,9 +38,10 @@ def kept(name, compute):
     """What `compute()` gave the first time, so that a stopped benchmark goes on where it was."""
     path = FOLDER / f"{name}.pt"
     if not path.exists():
-        torch.manual_seed(0)
         buffer = io.BytesIO()
-        torch.save(compute(), buffer, pickle_protocol=4)
+        with torch.random.fork_rng(devices=[]):  # as one `compute` may call for another
+            torch.manual_seed(0)
+            torch.save(compute(), buffer, pickle_protocol=4)
         storage.write_atomically(path, buffer.getvalue())
     return torch.load(path, weights_only=False)
 

@@ -29,8 +29,9 @@ class Run(NamedTuple):
 
 RUNS = {
     "whole": Run(slice(HALF), 48),
-    "shares": Run(slice(PICTURES), 96),
-    "control": Run(slice(MARKED, PICTURES), 48),
+    "whole again": Run(slice(HALF), 240),
+    "shares": Run(slice(PICTURES), 48),
+    "control": Run(slice(MARKED, PICTURES), 24),
 }
 
 
@@ -63,7 +64,8 @@ def samples(name):
         latents, labels = encoded(run.pictures), training_set()["labels"][run.pictures]
         unet = UNet(latents, PATCH, data.CLASSES)
         fit.fit(unet, latents.__getitem__, labels, STEPS)
-        *_, (_, components) = unet.denoise(labels[: run.samples], "dpm", SAMPLING_STEPS)
+        wanted = labels[torch.arange(run.samples) % len(labels)]
+        *_, (_, components) = unet.denoise(wanted, "dpm", SAMPLING_STEPS)
         return decoded(unet.images(components))
 
     return data.kept(f"latent {name} samples", train_and_draw)

@@ -50,7 +50,7 @@ RUNS = {
     "whole": WHOLE,
     "half": Run(4000, (Share("50%", 0.5),), 500, 500, "hundredths"),
     "tenths": Run(12_000, (Share("10%", 0.1), Share("5%", 0.05)), 1000, 2000, "hundredths"),
-    "control": Run(32_000, (), 2000, 4000),
+    "control": Run(32_000, (), 1000, 2000),
     "no-positions": WHOLE._replace(positions=False),
     **CLEAN_RUNS,
 }

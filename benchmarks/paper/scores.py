@@ -6,7 +6,7 @@ import numpy as np
 
 from coprguard_cli.choices import DEFAULT_RATE
 from coprguard_cli.keys.key import Seed
-from coprguard_cli.mark.v1 import SIGNATURE_SIZE
+from coprguard_cli.mark.v1 import SIGNATURE_SIZE, WATERMARK_SIDE
 from coprguard_cli.mark.version import Reading
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.statistics import agreement, training
@@ -14,6 +14,7 @@ from coprguard_cli.statistics.training import ImageSet
 
 BATCH = 100
 STRANGERS = 1000
+BORDER_CELLS = 4
 FLAGGED_Z = agreement.safe_threshold(CURRENT, DEFAULT_RATE) * CURRENT.score_scale
 
 
@@ -33,15 +34,30 @@ def unit(planes):
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
+def trimmed(watermarks):
+    """Without what all of a model's samples share: the border, stripes and the grid of patches.
+
+    The audit does not do this. No key has a part in it, so the test stays valid.
+    """
+    inner = slice(BORDER_CELLS, -BORDER_CELLS)
+    planes = watermarks.reshape(-1, WATERMARK_SIDE, WATERMARK_SIDE)
+    cells = planes[:, inner, inner] - planes[:, inner, inner].mean(1, keepdims=True)
+    cells -= cells.mean(2, keepdims=True)
+    for top, left in np.ndindex(2, 2):
+        cells[:, top::2, left::2] -= cells[:, top::2, left::2].mean((1, 2), keepdims=True)
+    return unit(np.pad(cells, [(0, 0), (BORDER_CELLS,) * 2, (BORDER_CELLS,) * 2]))
+
+
 def pooled(watermarks):
     mean = watermarks.mean(axis=0)
     return Reading(np.zeros(SIGNATURE_SIZE, np.float32), mean, 0 * mean)
 
 
-def picture_layer(watermarks, key):
-    """The p-value is that of a first `audit --generated`, so it pays for all six searches."""
+def picture_layer(watermarks, key, price=1):
+    """The p-value is that of a first `audit --generated`, with its six searches, times `price`."""
     signs = CURRENT.signs(key.seed)
-    test = training.set_test(CURRENT, ImageSet([pooled(watermarks)]), None, signs, generated=True)
+    images = ImageSet([pooled(watermarks)])
+    test = training.set_test(CURRENT, images, None, signs, keys=price, generated=True)
     each = watermarks @ signs.picture
     return {
         "images": len(watermarks),
