@@ -1,7 +1,8 @@
 """Notices a set that is made of reposts which nobody recognised, as when the ledger is lost.
 
 A crop or a screenshot changes a picture's scale, and its mark then reads as faintly as a sample's.
-At the right scale it is clear again, which a sample's is at none. This can only lower a verdict.
+At the right scale it is clear again, which a latent model's sample is at none. A pixel model that
+learned whole frames is taken for reposts too, so this can only lower a verdict.
 """
 
 import math
@@ -20,7 +21,7 @@ from coprguard_cli.statistics import agreement
 ZOOMS = (0.6, 0.77, 1.0, 1.3, 1.7)
 """Steps of about 1.3, within half of which the signature still reads."""
 REPOST_Z = 5.5
-"""Of one image at its best zoom. Most reposts of paintings reach it, and hardly any sample."""
+"""Of one image at its best zoom. Most reposts of paintings reach it; latent samples rarely."""
 REPOST_SHARE = 1 / 3
 """With this many images so clear, the rest may be reposts too, whose edits weakened the mark."""
 MOST_IMAGES = 24
