@@ -8,22 +8,26 @@ With --first-key, a row that has several keys runs with one.
 
 import io
 import sys
+import time
 from dataclasses import asdict, dataclass, replace
 from itertools import chain, cycle, islice
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+from diffusers import AutoencoderKL
 from PIL import Image
 
 from benchmarks import art, pictures, runs, stand_ins
 from coprguard_cli.generators import devices, framing, metadata, search, suspect
 from coprguard_cli.generators.framing import Framing
+from coprguard_cli.generators.generator import Generator
 from coprguard_cli.generators.response import Responses
 from coprguard_cli.generators.work import Work
 from coprguard_cli.images import batch
 from coprguard_cli.jobs import marking
 from coprguard_cli.jobs.model import originals
-from coprguard_cli.jobs.model.audit import weigh
+from coprguard_cli.jobs.model.audit import judge_with_key
 from coprguard_cli.jobs.model.examine import Examination, Questions, identify
 from coprguard_cli.jobs.model.judge import judge, probe_test
 from coprguard_cli.jobs.model.leads import leads
@@ -161,8 +165,10 @@ def measure(row, base, key, folder):
     order = [batch.sha256(path.read_bytes()) for path in own]
     questions = Questions.of([located[sha256] for sha256 in order], training, (), row.samples)
     examination = Examination(found, base, identify(base), questions, "auto", silent)
-    seed, probed = data.numbered_key(key).seed, examination.probed
-    judged = weigh(examination, set(order), seed, PRICE)
+    seed = data.numbered_key(key).seed
+    probed, probing = timed(lambda: examination.probed)
+    _, drawing = timed(lambda: examination.readings)
+    judged = judge_with_key(examination, set(order), seed, PRICE)
 
     sheet = {"model": examination.sample_paths}
     sheet |= {"base": examination.base_sample_paths} if row.base in stand_ins.SHAPES else {}
@@ -185,9 +191,37 @@ def measure(row, base, key, folder):
             kind: probe_test([p for p, of in kinds if of == kind], seed).z for kind in row.kinds
         },
         "fewest_pictures": min(lasting, default=None),
+        "probing": probing,
+        "drawing": drawing,
         "strangers": strangers(row, examination),
         "crop_errors_px": crop_errors(row, saved, base, questions),
     }
+
+
+def timed(work):
+    """A list, and the processor's seconds for each item with the share spent in the networks."""
+    inside = []
+
+    def watched(owner, name):
+        plain = getattr(owner, name)
+
+        def call(*arguments, **options):
+            start = time.process_time()
+            result = plain(*arguments, **options)
+            inside.append(time.process_time() - start)
+            return result
+
+        return patch.object(owner, name, call)
+
+    start = time.process_time()
+    with (
+        watched(Generator, "predict"),
+        watched(AutoencoderKL, "encode"),
+        watched(AutoencoderKL, "decode"),
+    ):
+        items = work()
+    seconds = time.process_time() - start
+    return items, {"seconds_each": seconds / len(items), "in_networks": sum(inside) / seconds}
 
 
 def strangers(row, examination):
@@ -248,6 +282,7 @@ def main(names, most_keys):
 
 if __name__ == "__main__":
     chosen = [argument for argument in sys.argv[1:] if argument != "--first-key"]
-    table() if chosen == ["table"] else main(
-        chosen or ROWS, 1 if "--first-key" in sys.argv else None
-    )
+    if chosen == ["table"]:
+        table()
+    else:
+        main(chosen or ROWS, 1 if "--first-key" in sys.argv else None)

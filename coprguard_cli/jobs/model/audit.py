@@ -85,7 +85,7 @@ def audit_model(
         return {one.sha256 for one in located if key.fingerprint in one.keys or not one.keys}
 
     price = looks.price_of_fresh(look) * keys_tried
-    judged = [(weigh(examination, theirs(key), key.seed, price), key) for key in keys]
+    judged = [(judge_with_key(examination, theirs(key), key.seed, price), key) for key in keys]
     # With nothing found it is the first key's, as a report should not name another pen name's.
     findings = [pair for pair in judged if pair[0].verdict != "not_detected"] or judged[:1]
     judgement, key = min(findings, key=lambda pair: pair[0].p_value or SUSPICIOUS)
@@ -118,7 +118,9 @@ def audit_model(
     )
 
 
-def weigh(examination: Examination, pictures: set[str], seed: Seed, price: float) -> Judgement:
+def judge_with_key(
+    examination: Examination, pictures: set[str], seed: Seed, price: float
+) -> Judgement:
     """Judge with one key, and those of the pictures that it marked.
 
     The base's samples can only lower a verdict, so they are drawn only if there is one to lower.

@@ -5,7 +5,7 @@ from typing import Any
 
 from coprguard_cli.errors import CoprGuardError
 from coprguard_cli.jobs.model import originals
-from coprguard_cli.jobs.model.audit import weigh
+from coprguard_cli.jobs.model.audit import judge_with_key
 from coprguard_cli.jobs.model.examine import Announce, Examination, Questions, identify
 from coprguard_cli.jobs.model.leads import Leads, leads
 from coprguard_cli.keys.key import Seed
@@ -66,7 +66,7 @@ def repeat(
     if announce:
         announce(examination.estimate())
     price = looks.price_of_fresh(max(1, record["look"])) * max(1, record["keys_tried"])
-    found = weigh(examination, {row["sha256"] for row in record["pictures"]}, seed, price)
+    found = judge_with_key(examination, {row["sha256"] for row in record["pictures"]}, seed, price)
 
     stated, again = (tails.z_for(p or 1.0) for p in (record["p_value"], found.p_value))
     ranks = [RANKS.get(verdict, 0) for verdict in (record["verdict"], found.verdict)]
