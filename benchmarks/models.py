@@ -88,8 +88,12 @@ def stand_in(base):
 
 MIXED = "painting", "cel", "painting", "line"
 SMALL = Row("small", MIXED, adapter="full", learning_rate=1e-3)
+BY_HEART = {"used": 8, "unused": 4, "views": 500, "keys": (7,), "samples": 4}
+"""A set small enough, and seen often enough, for a stand-in to learn it by heart."""
 ROWS = {
     "small": SMALL,
+    "small-by-heart": replace(SMALL, kinds=("painting",), **BY_HEART),
+    "flow-by-heart": Row("flow", **BY_HEART),
     "small-originals": replace(SMALL, trained_on="originals"),
     **stand_in("unet"),
     **stand_in("flow"),
