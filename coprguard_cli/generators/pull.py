@@ -51,7 +51,7 @@ class Reader:
         blocks = fine.reshape(height, parts, width, parts).swapaxes(1, 2).reshape(height, width, -1)
 
         levels, values = self._rms(blocks), self._rms(self._latent)
-        decoder = _fit(_patches(self._latent / values), _rows(blocks / levels))
+        decoder = _fit(_patches(self._latent / values), _rows(np.divide(blocks, levels)))
         decoded = _patches(pull * values / self._rms(pull) ** 2) @ decoder
         evidence = decoded.reshape(blocks.shape) / levels
         plane = evidence.reshape(height, width, parts, parts).swapaxes(1, 2).reshape(fine.shape)

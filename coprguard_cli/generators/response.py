@@ -84,10 +84,10 @@ class Responses:
 
         def row(errors: list[Vector], explained_by: list[Vector]) -> Vector:
             pull = reader.pull(
-                np.tensordot(np.float32(PULL_RATIOS) ** -0.5, errors, 1), explained_by
+                np.tensordot(np.array(PULL_RATIOS, np.float32) ** -0.5, errors, 1), explained_by
             )
             planes = [reader.brighter(pull), *(reader.moved(pull, slope) for slope in slopes)]
-            found = layer.model_features(*cv2.split(at.undo(cv2.merge(planes))))
+            found = layer.model_features(*cv2.split(at.undo(np.dstack(planes))))
             return np.asarray(found / (np.linalg.norm(found) + 1e-12))
 
         return [row(model, base), row(base, [])]
@@ -98,7 +98,7 @@ class Responses:
             self._encode(picture, at.nudged(x, y)) - self._encode(picture, at.nudged(-x, -y))
             for x, y in SLOPE_NUDGES
         )
-        return [_planes(-across if at.flipped else across) / 2, _planes(down) / 2]
+        return [_planes(across / (-2 if at.flipped else 2)), _planes(down / 2)]
 
     def _name(self, kind: str, picture: int, *details: object) -> tuple[object, ...]:
         original = self._originals[picture]
