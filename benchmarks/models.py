@@ -86,15 +86,15 @@ def stand_in(base):
     }
 
 
-MIXED = "painting", "cel", "painting", "line"
-SMALL = Row("small", MIXED, adapter="full", learning_rate=1e-3)
+FULL = {"adapter": "full", "learning_rate": 1e-3}
 BY_HEART = {"used": 8, "unused": 4, "views": 500, "keys": (7,), "samples": 4}
 """A set small enough, and seen often enough, for a stand-in to learn it by heart."""
 ROWS = {
-    "small": SMALL,
-    "small-by-heart": replace(SMALL, kinds=("painting",), **BY_HEART),
+    "small": Row("small", ("painting", "cel", "painting", "line"), **FULL),
+    "small-by-heart": Row("small", **FULL, **BY_HEART),
+    "small-by-heart-drawings": Row("small", ("cel", "line"), **FULL, **BY_HEART),
+    "small-by-heart-originals": Row("small", trained_on="originals", **FULL, **BY_HEART),
     "flow-by-heart": Row("flow", **BY_HEART),
-    "small-originals": replace(SMALL, trained_on="originals"),
     **stand_in("unet"),
     **stand_in("flow"),
     "ddpm": Row("google/ddpm-cifar10-32", adapter="attention", buckets=False, side=128),
