@@ -83,6 +83,8 @@ def stand_in(base):
         f"{base}-disguised": Row(base, disguised=True),
         f"{base}-30-of-200-probed": Row(base, used=30, unused=170),
         **{f"{base}-{on.replace(' ', '-')}": Row(base, trained_on=on) for on in controls},
+        f"{base}-by-heart": Row(base, **BY_HEART),
+        f"{base}-by-heart-originals": Row(base, trained_on="originals", **BY_HEART),
     }
 
 
@@ -93,8 +95,6 @@ ROWS = {
     "small": Row("small", ("painting", "cel", "painting", "line"), **FULL),
     "small-by-heart": Row("small", **FULL, **BY_HEART),
     "small-by-heart-drawings": Row("small", ("cel", "line"), **FULL, **BY_HEART),
-    "small-by-heart-originals": Row("small", trained_on="originals", **FULL, **BY_HEART),
-    "flow-by-heart": Row("flow", **BY_HEART),
     **stand_in("unet"),
     **stand_in("flow"),
     "ddpm": Row("google/ddpm-cifar10-32", adapter="attention", buckets=False, side=128),

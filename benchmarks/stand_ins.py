@@ -27,7 +27,8 @@ SHAPES = {
     "flow": lambda vae: pipelines.flux(vae, (1, 3), heads=4, head_width=64),
 }
 
-if devices.choose().type == "cpu":  # plain matrix products are twice as fast as its own attention
+if devices.choose().type == "cpu" and devices.has_bfloat16(devices.choose()):
+    # Plain matrix products are then twice as fast as torch's own attention.
     torch.backends.cuda.enable_flash_sdp(False)
     torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
 
