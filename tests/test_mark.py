@@ -134,7 +134,7 @@ def test_a_painting_can_show_everything():
 def test_a_painting_is_kept_if_only_its_blind_layers_read_back(monkeypatch):
     monkeypatch.setattr(marking.private, "z", lambda signs, features: 0.0)
     copy = mark(encoded(paint()))
-    assert "reposts" in copy.shows
+    assert copy.shows == ("reposts", "samples")
     assert p_value(opened(copy.data)) <= DETECTED
 
 

@@ -23,10 +23,11 @@ from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.matching import reference
 from coprguard_cli.statistics import agreement
 
-Use = Literal["reposts", "samples"]
+Use = Literal["reposts", "model_file", "samples"]
 """What a mark can be used to show."""
 SHOWS: dict[Use, str] = {
     "reposts": "reposts",
+    "model_file": "training, seen in the file of a model that learned the picture by heart",
     "samples": "training, seen in a model's images",
 }
 
@@ -34,7 +35,7 @@ SHOWS: dict[Use, str] = {
 READABLE_Z = 7.0
 """Of the private layer: an audit needs about 5.5, and a site's JPEG takes some away."""
 AMPLE_Z = 12.0
-"""Of the private layer: enough for a crop, or a small part of a screenshot."""
+"""Of the private layer: enough for a crop, a small part of a screenshot, or a model's file."""
 CLEAR_SIGNATURE_Z = 4.0
 """Of the signature, in the pictures whose training samples have shown."""
 READ_BACK_SIDE = 256
@@ -202,6 +203,7 @@ def _blind(networks: Networks, view: Pixels, signs: Signs) -> _Blind:
 def _shows(private_z: float, blind: _Blind) -> tuple[Use, ...]:
     strong: dict[Use, bool] = {
         "reposts": private_z >= READABLE_Z or blind.found,
+        "model_file": private_z >= AMPLE_Z,
         "samples": blind.clear_signature,
     }
     return tuple(use for use in SHOWS if strong[use])

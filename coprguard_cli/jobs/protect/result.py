@@ -55,7 +55,7 @@ class ProtectedFile:
     is_picture: bool = True
     """False for a file that needs no copy: clutter, or one with `stands_for`."""
     shows: tuple[str, ...] = ()
-    """What the mark can show: 'reposts' and 'samples'. Empty if not recorded."""
+    """What the mark can show: 'reposts', 'model_file' and 'samples'. Empty if not recorded."""
     key: str | None = None
     """The fingerprint of the key whose mark the copy carries."""
     mark_version: int | None = None
