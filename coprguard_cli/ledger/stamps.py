@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-from contextlib import suppress
 
 from coprguard_cli.keys import keyring
-from coprguard_cli.ledger.database import Ledger, LedgerError
+from coprguard_cli.ledger.database import Ledger
 from coprguard_cli.ledger.pictures import Pictures, Protection
 from coprguard_cli.stamps.stamp import Contents, Stamp, StampedPicture
 
@@ -61,13 +60,6 @@ def count_keys(ledger: Ledger) -> int:
     """
     stamped = {key for stamp in stored(ledger) for key in stamp.contents.keys}
     return len(stamped | {key.fingerprint for key in keyring.stored()})
-
-
-def keys_ever() -> int:
-    """`count_keys` of the user's ledger. If that fails, no report has a timestamp either."""
-    with suppress(LedgerError), Ledger(create=False) as ledger:
-        return count_keys(ledger)
-    return len(keyring.stored())
 
 
 def _checksum(row: list[str | bytes]) -> str:

@@ -79,7 +79,7 @@ def audit_model(
     with Ledger() as ledger:
         subject = f"model {digest(found.sha256, base.sha256 or base.name, *asked)}"
         look = Audits(ledger).count_look(subject)
-    keys_tried = max(len(keys), stamps.keys_ever())
+        keys_tried = max(len(keys), stamps.count_keys(ledger))
 
     def theirs(key: Key) -> set[str]:
         return {one.sha256 for one in located if key.fingerprint in one.keys or not one.keys}
