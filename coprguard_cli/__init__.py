@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from coprguard_cli.jobs.verify import UnconfirmedError, Verification, VerifyOptions, verify
     from coprguard_cli.progress import cancellable
 
-__version__ = "2.0.0.dev0"
+__version__ = "2.0.0"
 __all__ = [
     "AuditOptions",
     "AuditResult",

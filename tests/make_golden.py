@@ -9,15 +9,18 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
+import pytest
 from PIL import Image, ImageOps
 
+from coprguard_cli.commands.main import main
 from coprguard_cli.keys import keyring
-from tests import authority
+from tests import authority, learning, pipelines
 from tests.helpers import COMMAND, ROOT, fixed_key, folder_of, paint, trained_key
 
 PASSPHRASE = "golden"
@@ -72,6 +75,17 @@ def repost():
         page.save(f"reposts/{path.stem}.jpg", quality=88)
 
 
+def audit_model():
+    """In this process, where the model can be taught the painting's copy."""
+    pipelines.sd1().save_pretrained("base")
+    learning.write_lora(learning.KOHYA, "stored/style.safetensors")
+    audit = "audit stored/style.safetensors --base base --samples 0 --report stored/model.html"
+    with pytest.MonkeyPatch.context() as monkeypatch, suppress(SystemExit):
+        learning.teach(monkeypatch, ["art-protected/painting.jpg"])
+        monkeypatch.setattr(sys, "argv", ["coprguard", *audit.split()])
+        main()
+
+
 def make():
     protect()
     repost()
@@ -92,6 +106,7 @@ def make():
     baseline = "--baseline", SAMPLES / "control"
     cli("audit", SAMPLES / "marked", *baseline, "--generated", "--report", "stored/generated.html")
     cli("audit", "reposts/painting.jpg", "--generated", "--report", "stored/memorised.html")
+    audit_model()
 
 
 if __name__ == "__main__":

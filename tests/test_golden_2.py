@@ -9,12 +9,15 @@ import pytest
 
 from coprguard_cli.jobs import backup
 from coprguard_cli.jobs.audit import read
+from coprguard_cli.jobs.model import verify as verify_model
+from coprguard_cli.jobs.model.result import BaseModel
 from coprguard_cli.jobs.verify import formats
 from coprguard_cli.keys import claimant, keyring, sealing
 from coprguard_cli.ledger import merging, stamps
 from coprguard_cli.ledger.database import Ledger
 from coprguard_cli.mark.v2 import V2
 from coprguard_cli.progress import silent
+from tests import learning, pipelines
 from tests.helpers import ROOT, folder_of, trained_key
 
 GOLDEN, SAMPLES = ROOT / "tests/golden/release-2", ROOT / "tests/golden/samples"
@@ -102,6 +105,22 @@ def test_a_report_of_a_memorised_picture_is_confirmed(cli, originals):
 def test_a_report_of_training_is_confirmed(cli):
     found = cli("verify", GOLDEN / "training.html", SAMPLES / "marked", *CHECKER).json
     assert (found["valid"], found["recomputed"], found["verdict"]) == (True, True, "detected")
+
+
+def test_a_report_of_a_model_file_is_confirmed(cli, originals, monkeypatch):
+    """The base is built anew, so its hash is taken from the report."""
+    record = sealing.open_sealed((GOLDEN / "model.html").read_bytes())
+    monkeypatch.setattr(
+        verify_model, "identify", lambda name: BaseModel(name, record["base"]["sha256"])
+    )
+    pipelines.sd1().save_pretrained("base")
+    check = ["verify", GOLDEN / "model.html", GOLDEN / "style.safetensors", "--base", "base"]
+    check += ["--originals", originals, *CHECKER]
+    learning.teach(monkeypatch, [GOLDEN / "art-protected/painting.jpg"])
+    found = cli(*check).json
+    assert (found["valid"], found["recomputed"], found["verdict"]) == (True, True, "detected")
+    learning.teach(monkeypatch, [GOLDEN / "art/painting.jpg"])
+    assert cli(*check).status
 
 
 def test_format_2_computes_what_it_did():

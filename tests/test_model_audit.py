@@ -1,22 +1,15 @@
-"""The audit of a model file, from the command line.
+"""The audit of a model file, from the command line. `learned` stands in for training."""
 
-Training a model to memorise takes minutes, so `learned` stands in for that one step: it makes a
-loaded model remember given files, as an ideal denoiser would. benchmarks/models.py trains.
-"""
-
-import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image
-from safetensors.torch import save_file
-from torch.nn.functional import avg_pool2d
 
 from coprguard_cli.generators import framing, samples, search, suspect
-from coprguard_cli.generators.autoencoder import Autoencoder, to_tensor
+from coprguard_cli.generators.autoencoder import to_tensor
 from coprguard_cli.generators.framing import Framing
 from coprguard_cli.generators.metadata import Training
 from coprguard_cli.generators.originals import Original, Probed
@@ -34,20 +27,12 @@ from coprguard_cli.mark.version import Reading
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.progress import silent
 from coprguard_cli.statistics import tails
-from coprguard_cli.training import journey
 from tests import pipelines
 from tests.helpers import ROOT, fixed_key, opened, paint
+from tests.learning import BUCKET, KOHYA, plain_latent, teach, write_lora
 from tests.test_private_layer import protected
 
 torch.set_num_threads(1)
-BUCKET = 192, 128
-KOHYA = {
-    "ss_bucket_info": json.dumps({"buckets": {"0": {"resolution": BUCKET}}}),
-    "ss_flip_aug": "False",
-    "ss_random_crop": "False",
-    "modelspec.trigger_phrase": "anastyle",
-}
-TO_Q = "lora_unet_mid_block_attentions_0_transformer_blocks_0_attn1_to_q"
 SEED = fixed_key().seed
 
 
@@ -71,51 +56,9 @@ def audit(cli, art, base, monkeypatch):
     return lambda *more: cli("audit", "--model", "style.safetensors", "--base", base, *more)
 
 
-def write_lora(metadata):
-    down, up = torch.linspace(-1, 1, 64).reshape(2, 32).split(16, 1)
-    tensors = {f"{TO_Q}.lora_down.weight": down, f"{TO_Q}.lora_up.weight": up.T}
-    save_file({n: t.contiguous() for n, t in tensors.items()}, "style.safetensors", metadata)
-
-
-def plain_latent(pixels):
-    """Each cell's four quarters. An autoencoder with random weights would lose most of the mark."""
-    return torch.pixel_unshuffle(avg_pool2d(pixels.mean(0, keepdim=True), 4), 2)
-
-
 @pytest.fixture
 def learned(monkeypatch):
-    load = suspect.load
-    monkeypatch.setattr(Autoencoder, "latent", lambda self, pixels: plain_latent(pixels))
-
-    def remember(generator, paths, flipped):
-        images = [journey.upload(Image.open(path)) for path in paths]
-        crops = [Framing.centred(i.size, BUCKET, flipped).apply(np.array(i)) for i in images]
-        known, schedule = [generator.encode(Image.fromarray(c)) for c in crops], generator.schedule
-
-        def predict(noisy, times, given):
-            kept, spread = schedule.noised(1, 0, times), schedule.noised(0, 1, times)
-            guess, seen = avg_pool2d(noisy, 3, 1, 1) / kept, noisy.mean(0) / kept[0]
-            for latent in known:
-                if (
-                    latent.shape == seen.shape
-                    and (latent - seen).std() < 0.4 * latent.std((1, 2)).mean()
-                ):
-                    guess = (guess + latent) / 2
-            return (noisy - kept * guess) / spread
-
-        generator.predict = predict
-
-    def teach(model, base=(), flipped=False):
-        def taught(*arguments):
-            loaded = load(*arguments)
-            remember(loaded.model, model, flipped)
-            remember(loaded.base, base, flipped)
-            return loaded
-
-        monkeypatch.setattr(suspect, "load", taught)
-        shutil.rmtree("../home/cache/models", ignore_errors=True)
-
-    return teach
+    return partial(teach, monkeypatch)
 
 
 def test_a_model_that_learned_the_copies_is_detected_and_verified(audit, learned, cli, base):

@@ -219,7 +219,8 @@ def test_a_repost_leads_to_a_report_that_verifies(page, key):
 def test_a_model_file_is_read_and_tested(page, art, monkeypatch):
     pytest.importorskip("torch")
     from tests import pipelines
-    from tests.test_model_audit import KOHYA, samples, write_lora
+    from coprguard_cli.generators import samples
+    from tests.learning import KOHYA, write_lora
 
     monkeypatch.setattr(samples, "STEPS", 2)
     pipelines.sd1().save_pretrained("base")
