@@ -17,7 +17,6 @@ from coprguard_cli.ledger import merging, stamps
 from coprguard_cli.ledger.database import Ledger
 from coprguard_cli.mark.v2 import V2
 from coprguard_cli.progress import silent
-from tests import learning, pipelines
 from tests.helpers import ROOT, folder_of, trained_key
 
 GOLDEN, SAMPLES = ROOT / "tests/golden/release-2", ROOT / "tests/golden/samples"
@@ -109,6 +108,9 @@ def test_a_report_of_training_is_confirmed(cli):
 
 def test_a_report_of_a_model_file_is_confirmed(cli, originals, monkeypatch):
     """The base is built anew, so its hash is taken from the report."""
+    pytest.importorskip("torch")
+    from tests import learning, pipelines
+
     record = sealing.open_sealed((GOLDEN / "model.html").read_bytes())
     monkeypatch.setattr(
         verify_model, "identify", lambda name: BaseModel(name, record["base"]["sha256"])

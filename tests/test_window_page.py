@@ -218,8 +218,8 @@ def test_a_repost_leads_to_a_report_that_verifies(page, key):
 
 def test_a_model_file_is_read_and_tested(page, art, monkeypatch):
     pytest.importorskip("torch")
-    from tests import pipelines
     from coprguard_cli.generators import samples
+    from tests import pipelines
     from tests.learning import KOHYA, write_lora
 
     monkeypatch.setattr(samples, "STEPS", 2)
