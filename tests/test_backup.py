@@ -38,8 +38,8 @@ def record(name, time="2021"):
 def test_a_restored_computer_holds_and_answers_the_same(lock, cli, home, move_to, monkeypatch):
     monkeypatch.setenv("COPRGUARD_PASSPHRASE", "correct horse")
     shutil.copytree(GOLDEN / "home", home)
-    cli("key", "new", "second")
-    cli("protect", folder_of("art", [0]))
+    keyring.add(fixed_key("second"))  # a random one's repost may be the clearest, and set the key
+    cli("protect", folder_of("art", [0]), "--key", "second")
     cli("key", "use", "default")
     claimant.update(name="Painter")
     before = cli("audit", GOLDEN / "marked", "art-protected", "--json").json
