@@ -296,6 +296,17 @@ def test_undoing_a_crop_puts_each_pixel_back(flipped):
     assert back.sum(dtype=int) == picture[:, shown].sum()
 
 
+def test_a_peak_comes_from_the_picture_and_not_from_what_sdxl_is_told():
+    pipelines.sdxl().save_pretrained("sdxl")
+    write_lora({})
+    loaded = suspect.load(Path("style.safetensors"), "sdxl", torch.device("cpu"))
+    blank = Original("0" * 64, (128, 128), (128, 128), lambda: np.full((128, 128, 3), 90, np.uint8))
+    gauge = Responses(loaded, [blank], "", Work("test"), lambda: None)
+    at = Framing.centred(blank.size, (128, 128))
+    assert gauge.gap(0, at) != 0
+    assert gauge.peak(0, at) == 0
+
+
 def test_a_sliding_crop_measures_what_a_plain_one_does(base):
     write_lora({})
     loaded, picture = (

@@ -112,8 +112,7 @@ class Generator:
     ) -> Tensor:
         """The denoiser's output, in float32 and shaped like `noisy`.
 
-        `given` may hold SDXL's `time_ids` or Flux's `guidance`. `through` is the denoiser as
-        wrapped for training.
+        `given` may hold Flux's `guidance`. `through` is the denoiser as wrapped for training.
         """
         self.activate()
         device, dtype = self.memory.bring(self.denoiser), self.denoiser.dtype
@@ -128,10 +127,7 @@ class Generator:
         if self.is_sdxl:
             size = [height * self.cell, width * self.cell]
             uncropped = torch.tensor([[*size, 0, 0, *size]] * count, device=device, dtype=dtype)
-            added = {
-                "text_embeds": given.pop("pooled"),
-                "time_ids": given.pop("time_ids", uncropped),
-            }
+            added = {"text_embeds": given.pop("pooled"), "time_ids": uncropped}
             output: Tensor = network(noisy, times, **given, added_cond_kwargs=added).sample
         else:
             output = network(noisy, times, **given).sample

@@ -126,20 +126,19 @@ class Responses:
         """Each side's guess less the picture: (draws, 2, channels, height, width).
 
         Each draw is used with both signs, so that the noise cancels to first order. It is fixed to
-        the picture and not to the crop, so that crops differ in nothing else.
+        the picture and not to the crop, so that crops differ in nothing else. For the same reason
+        SDXL is not told where the crop lies.
         """
         original = self._originals[picture]
         chance = torch.Generator().manual_seed(int(original.sha256[:8], 16))
         frame = (side // self.cell + 2 for side in reversed(at.scaled))
         draws = self._window(torch.randn(len(ratios), len(latent), *frame, generator=chance), at)
-        place = [*reversed(original.size), at.top, at.left, *reversed(at.bucket)]
         errors = []
         for side, condition in self._sides:
-            told = condition | ({"time_ids": torch.tensor([place]) * 1.0} if side.is_sdxl else {})
             guesses = []
             for ratio, noise in zip(ratios, draws, strict=True):
                 self._tick()
-                guesses.append(_guess(side, latent, noise, ratio, told))
+                guesses.append(_guess(side, latent, noise, ratio, condition))
             errors.append(torch.stack(guesses) - latent)
         return errors
 
