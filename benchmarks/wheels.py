@@ -1,4 +1,4 @@
-"""Checks that each system and Python in docs/install.md installs without a compiler.
+"""Checks that each system in docs/install.md installs without a compiler.
 
     python -m benchmarks.wheels [EXTRA]
 
@@ -14,24 +14,23 @@ import sys
 from pathlib import Path
 
 PROJECT = Path(__file__).parent.parent / "pyproject.toml"
-PYTHONS = ("3.11", "3.12", "3.13", "3.14")
+PYTHON = PROJECT.with_name(".python-version").read_text().strip()
 SYSTEMS = {
     "Windows, x64": ("x86_64-pc-windows-msvc", ""),
     "macOS 13, Apple silicon": ("aarch64-apple-darwin", "13.0"),
     "macOS 14, Apple silicon": ("aarch64-apple-darwin", "14.0"),
     "macOS 15, Apple silicon": ("aarch64-apple-darwin", "15.0"),
-    "macOS 13, Intel": ("x86_64-apple-darwin", "13.0"),
     "macOS 15, Intel": ("x86_64-apple-darwin", "15.0"),
     "Linux, x64": ("x86_64-manylinux_2_28", ""),
     "Linux, ARM": ("aarch64-manylinux_2_28", ""),
 }
 
 
-def resolve(system, python, *options):
+def resolve(system, *options):
     """The pinned requirements, or None if there is no solution."""
     platform, macos = SYSTEMS[system]
     command = [sys.executable, "-m", "uv", "pip", "compile", "-q", "--no-annotate", "--no-header"]
-    command += [PROJECT, "--python-platform", platform, "--python-version", python, *options]
+    command += [PROJECT, "--python-platform", platform, "--python-version", PYTHON, *options]
     environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": macos}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode and "No solution" not in done.stderr:
@@ -39,11 +38,11 @@ def resolve(system, python, *options):
     return None if done.returncode else set(done.stdout.split())
 
 
-def outcome(system, python, *options):
-    wheels = resolve(system, python, "--only-binary", ":all:", *options)
+def outcome(system, *options):
+    wheels = resolve(system, "--only-binary", ":all:", *options)
     if wheels is None:
         return "no"
-    compiled = resolve(system, python, *options) - wheels
+    compiled = resolve(system, *options) - wheels
     return "COMPILES " + " ".join(sorted(compiled)) if compiled else "yes"
 
 
@@ -52,6 +51,5 @@ if __name__ == "__main__":
     parser.add_argument("extra", nargs="?")
     extra = parser.parse_args().extra
     options = ["--extra", extra] if extra else []
-    print("| System |", " | ".join(PYTHONS), "|\n|---|" + "---|" * len(PYTHONS))
     for system in SYSTEMS:
-        print(f"| {system} |", " | ".join(outcome(system, v, *options) for v in PYTHONS), "|")
+        print(f"{system}: {outcome(system, *options)}")

@@ -65,7 +65,10 @@ def save(path: Path, data: bytes) -> Saved:
 
 def _is_free(path: Path) -> bool:
     """Whether no file has the name, or only an empty one, with which scripts reserve it."""
-    return not path.exists() or (path.is_file() and path.stat().st_size == 0)
+    try:
+        return path.stat().st_size == 0 and path.is_file()
+    except FileNotFoundError:  # `exists` would also hide a name that cannot be used
+        return True
 
 
 def _is_kind(path: Path, kind: Kind) -> bool:

@@ -9,23 +9,18 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MOST_JOBS = 16
 PIXELS_AT_ONCE = 100_000_000
 
 
 def default_jobs() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MOST_JOBS)
+    return min(os.process_cpu_count() or 1, MOST_JOBS)
 
 
-def in_order(
+def in_order[Item, Result](
     job: Callable[[Item], Result], items: Iterable[Item], jobs: int | None = None
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Like `map`. Only a few items are in flight, so a stop leaves the rest untouched."""
     count = min(jobs or default_jobs(), MOST_JOBS)
     # Freeing one large block makes glibc keep such blocks, rather than fault in each picture anew.

@@ -248,5 +248,5 @@ def rgb(data):
     return np.asarray(Image.open(io.BytesIO(data)).convert("RGB"))
 
 
-def jxl(pixels):
-    return bytes(imagecodecs.jpegxl_encode(np.array(pixels), lossless=True, effort=1))
+def jxl(pixels, **options):
+    return bytes(imagecodecs.jpegxl_encode(np.array(pixels), lossless=True, effort=1, **options))

@@ -3,6 +3,7 @@ import struct
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import imagecodecs
 import numpy as np
 import pytest
@@ -170,13 +171,13 @@ def test_a_turned_jpeg_is_stored_upright_with_nothing_coarser():
 
 
 def test_a_jpeg_with_chroma_halved_downwards_loses_no_more():
-    data = imagecodecs.jpeg8_encode(np.array(f.art()), 90, subsampling="440")
+    data = imagecodecs.jpeg_encode(np.array(f.art()), 90, subsampling="440")
     assert JpegImagePlugin.get_sampling(opened(f.copy_of(data)[0])) == 0
 
 
 def test_a_ycck_jpeg_keeps_its_black():
     inks = np.dstack([f.art(1), f.art().convert("L")])
-    data = bytes(imagecodecs.jpeg8_encode(inks, 85, colorspace="cmyk", outcolorspace="ycck"))
+    data = bytes(imagecodecs.jpeg_encode(inks, 85, colorspace="cmyk", outcolorspace="ycck"))
     before, after = (np.asarray(opened(file))[..., 3] for file in (data, f.copy_of(data)[0]))
     assert psnr(before, after) > 50
 
@@ -267,7 +268,8 @@ def test_larger_pixels_leave_the_view_as_it_is(kind):
 
 
 def test_a_png_is_encoded_slowly_only_where_that_makes_it_smaller():
-    grain = np.random.default_rng(0).normal(128, 6, (288, 384, 3)).astype(np.uint8)
+    noise = np.random.default_rng(0).normal(128, 20, (288, 384, 3)).astype(np.uint8)
+    grain = cv2.GaussianBlur(noise, (0, 0), 1)
     painted, dotted = (
         Picture(p, None, "PNG") for p in (grain, np.tile(grain[:8, :8], (36, 48, 1)))
     )

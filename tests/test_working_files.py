@@ -42,7 +42,7 @@ def heic(data, *options):
             {"mergedimage.png": f.png(), "mimetype": "image/openraster"}, zipfile.ZIP_DEFLATED
         ),
         f.jxl(ART),
-        f.jxl(f.levels(f.linear(ART))),
+        f.jxl(f.levels(f.linear(ART)), transfer=imagecodecs.JPEGXL.TRANSFER_FUNCTION.LINEAR),
     ],
     ids=["psd", "raw", "psb", "16-bit", "selection", "cmyk", "kra", "ora", "jxl", "linear jxl"],
 )

@@ -5,7 +5,7 @@ Usage: python -m benchmarks.speed.peers floor|peer FOLDER
 
 import sys
 from importlib import import_module, util
-from multiprocessing import Pool
+from multiprocessing import get_context
 from pathlib import Path
 
 from PIL import Image
@@ -32,5 +32,5 @@ def peer(path):
 
 if __name__ == "__main__":
     job, folder = sys.argv[1:]
-    with Pool(2) as pool:
+    with get_context("fork").Pool(2) as pool:
         pool.map({"floor": floor, "peer": peer}[job], sorted(Path(folder).iterdir()), 1)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from urllib.parse import quote, unquote_to_bytes, urlencode
 
 from pydantic import BeforeValidator, validate_call
@@ -12,8 +12,6 @@ from starlette.responses import Response
 from coprguard_cli.app.drops import Drops
 from coprguard_cli.app.tasks import Tasks, View
 from coprguard_cli.text import printable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 ACTIONS: dict[str, Callable[..., Any]] = {}
 """By name. Posted to, with their arguments as a JSON object."""
@@ -32,7 +30,9 @@ class Window:
         self.drops.close()
 
 
-def _register(table: dict[str, Callable[..., Any]]) -> Callable[[Function], Function]:
+def _register[Function: Callable[..., Any]](
+    table: dict[str, Callable[..., Any]],
+) -> Callable[[Function], Function]:
     def add(function: Function) -> Function:
         table[function.__name__] = validate_call(config={"arbitrary_types_allowed": True})(function)
         return function

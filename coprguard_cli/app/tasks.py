@@ -34,7 +34,7 @@ def explain(error: Exception) -> str:
 class Task:
     """One run of a job on a thread of its own."""
 
-    def __init__(self, work: Callable[["Task"], View]) -> None:
+    def __init__(self, work: Callable[[Task], View]) -> None:
         self.id = secrets.token_hex(8)
         self.notices: list[str] = []
         """What the job wants known before it ends."""
@@ -73,7 +73,7 @@ class Task:
     def _move(self, stage: str, done: int, total: int) -> None:
         self._position = stage, done, total
 
-    def _run(self, work: Callable[["Task"], View]) -> None:
+    def _run(self, work: Callable[[Task], View]) -> None:
         try:
             self.view = work(self)
             self._ended = "done"

@@ -111,7 +111,7 @@ def _refuse(given: Mapping[str, object], why: str) -> None:
             raise UsageError(f"{option} {why}")
 
 
-def _list_images(result: "AuditResult") -> None:
+def _list_images(result: AuditResult) -> None:
     from coprguard_cli.reports import wording
 
     rows = [

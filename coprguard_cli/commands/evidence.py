@@ -67,7 +67,7 @@ class Files:
         if notice:
             folder.check(notice, audited)
 
-    def save(self, result: "AuditResult | ModelResult") -> None:
+    def save(self, result: AuditResult | ModelResult) -> None:
         if not self.wanted:
             if result.verdict == "detected" or _reposted(result):
                 self._add("For a signed report and a takedown notice, add --notice FOLDER.")
@@ -85,7 +85,7 @@ class Files:
         for line, style in self._lines if self.wanted or not as_json else ():
             say(line, style, errors=as_json)
 
-    def _save(self, result: "AuditResult | ModelResult") -> None:
+    def _save(self, result: AuditResult | ModelResult) -> None:
         from coprguard_cli.reports import evidence
         from coprguard_cli.reports.evidence import folder
 
@@ -111,5 +111,5 @@ class Files:
         self._lines.append((line, style))
 
 
-def _reposted(result: "AuditResult | ModelResult") -> bool:
+def _reposted(result: AuditResult | ModelResult) -> bool:
     return any(file.marked for file in getattr(result, "copies", ()))

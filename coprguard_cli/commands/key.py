@@ -161,14 +161,14 @@ def _passphrase(*, twice: bool) -> str:
         raise UsageError(locks.NOT_TEXT) from error
 
 
-def _public(key: "Key") -> dict[str, Any]:
+def _public(key: Key) -> dict[str, Any]:
     from coprguard_cli.keys import keyring
 
     public = {"name": key.name, "fingerprint": key.fingerprint, "created": key.created}
     return public | {"signer": key.signer, "file": keyring.path_of(key.name)}
 
 
-def _show(key: "Key", *, as_json: bool) -> None:
+def _show(key: Key, *, as_json: bool) -> None:
     public = _public(key)
     if as_json:
         terminal.print_json(public)

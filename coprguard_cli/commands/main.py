@@ -110,7 +110,7 @@ def _check_threshold(arguments: list[str]) -> None:
     if arguments[:1] == ["audit"] and "--threshold" in arguments:
         try:
             float(arguments[arguments.index("--threshold") + 1])
-        except (IndexError, ValueError):
+        except IndexError, ValueError:
             raise UsageError(f"--threshold needs a number. {THRESHOLD_HELP}") from None
 
 

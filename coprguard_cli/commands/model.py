@@ -47,9 +47,7 @@ Samples = Annotated[
 ]
 
 
-def audit_model(
-    path: Path, chosen: "ModelOptions", handed_on: evidence.Files, as_json: bool
-) -> None:
+def audit_model(path: Path, chosen: ModelOptions, handed_on: evidence.Files, as_json: bool) -> None:
     """Probe a model and draw with it, and print the verdict."""
     from coprguard_cli.jobs.model import audit as job
     from coprguard_cli.reports import model as wording

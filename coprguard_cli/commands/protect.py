@@ -103,7 +103,7 @@ def protect(
         raise typer.Exit(1)
 
 
-def _summarise(result: "ProtectResult", sheet: Path | None, *, everything: bool) -> None:
+def _summarise(result: ProtectResult, sheet: Path | None, *, everything: bool) -> None:
     from coprguard_cli.reports import protect_summary
 
     sections = protect_summary.sections(result, terminal.short, everything=everything)

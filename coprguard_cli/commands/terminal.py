@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @cache
-def console(*, errors: bool = False) -> "Console":
+def console(*, errors: bool = False) -> Console:
     """The one console of a stream, since only the progress bar's own can print above it."""
     from rich.console import Console
 

@@ -34,7 +34,7 @@ class Framing:
     flipped: bool = False
 
     @classmethod
-    def centred(cls, size: Size, bucket: Size, flipped: bool = False) -> "Framing":
+    def centred(cls, size: Size, bucket: Size, flipped: bool = False) -> Framing:
         """Scale to cover the bucket and crop the centre, as most trainers do."""
         scale = max(bucket[0] / size[0], bucket[1] / size[1])
         width, height = (int(side * scale + 0.5) for side in size)
@@ -59,10 +59,10 @@ class Framing:
     def slides_across(self) -> bool:
         return self.scaled[0] > self.bucket[0]
 
-    def slid(self, offset: int) -> "Framing":
+    def slid(self, offset: int) -> Framing:
         return replace(self, left=offset) if self.slides_across else replace(self, top=offset)
 
-    def nudged(self, across: int, down: int) -> "Framing":
+    def nudged(self, across: int, down: int) -> Framing:
         return replace(self, left=self.left + across, top=self.top + down)
 
     def apply(self, picture: Pixels) -> Pixels:

@@ -79,7 +79,7 @@ def parse(metadata: dict[str, str]) -> Training:
 def _json(text: str | None) -> Any:
     try:
         return json.loads(text or "")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 
@@ -110,7 +110,7 @@ def _date(metadata: dict[str, str]) -> str | None:
         else:
             date = datetime.fromisoformat(metadata.get("modelspec.date", ""))
         date = date.replace(tzinfo=date.tzinfo or UTC).astimezone(UTC)
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         return None
     return date.isoformat(timespec="seconds") if date >= TRAINED_SINCE else None
 

@@ -34,7 +34,7 @@ def members(archive: Found) -> list[Found]:
             entries = [entry for entry in file.infolist() if not entry.filename.endswith("/")]
     except OSError as error:
         return [replace(archive, problem=error.strerror or "this ZIP cannot be opened")]
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+    except zipfile.BadZipFile, NotImplementedError, ValueError:
         return [replace(archive, problem="this ZIP is damaged or cut short; download it again")]
     if len(entries) > MOST_MEMBERS:
         return [replace(archive, problem=f"this ZIP holds over {MOST_MEMBERS:,} files; {UNPACK}")]

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
 
 from coprguard_cli import workers
 from coprguard_cli.errors import CoprGuardError
@@ -13,8 +12,6 @@ from coprguard_cli.images.failures import Unread as Unread
 from coprguard_cli.images.failures import nothing_readable as nothing_readable
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.progress import Progress
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,7 @@ def view_of(data: bytes, side: int | None = display.VIEW_SIDE) -> Pixels:
     return display.view(read.decode(data, enough=side), side)
 
 
-def each_image(
+def each_image[Value](
     paths: find.PathLike | Iterable[find.PathLike],
     function: Callable[[LoadedImage], Value],
     progress: Progress,

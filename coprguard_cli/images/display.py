@@ -39,8 +39,7 @@ def over_paper(picture: Picture) -> Pixels:
     inks = picture.colour if picture.channels == CMYK else ~picture.colour
     cover = cv2.merge([picture.alpha] * picture.channels)
     cv2.multiply(inks, cover, cover, 1 / picture.white)
-    shown = np.atleast_3d(cover)
-    return shown if picture.channels == CMYK else np.invert(shown, out=shown)
+    return np.atleast_3d(cover if picture.channels == CMYK else cv2.bitwise_not(cover, cover))
 
 
 def shrink(pixels: Pixels, side: int) -> Pixels:
@@ -73,6 +72,6 @@ def cmyk_to_rgb(inks: Pixels, profile: bytes | None) -> Pixels:
     try:
         source, screen = io.BytesIO(profile or b""), ImageCms.createProfile("sRGB")
         shown = ImageCms.profileToProfile(image, source, screen, outputMode="RGB")
-    except (ImageCms.PyCMSError, OSError):
+    except ImageCms.PyCMSError, OSError:
         shown = image.convert("RGB")
     return np.array(shown)

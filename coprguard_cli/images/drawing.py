@@ -20,5 +20,5 @@ def drawn(chance: np.random.Generator, grain: float | None = None) -> Pixels:
         if outlined:
             cv2.polylines(pixels, shape, True, (colour / 4).tolist(), 2, cv2.LINE_AA)
     paint = cv2.GaussianBlur(chance.normal(size=(side, side)), (0, 0), chance.uniform(1, 4))
-    paint *= (chance.choice([0, 3, 8]) if grain is None else grain) / paint.std()
+    paint = paint * ((chance.choice([0, 3, 8]) if grain is None else grain) / paint.std())
     return shrink(np.clip(pixels + paint[..., None], 0, 255).astype(np.uint8), VIEW_SIDE)

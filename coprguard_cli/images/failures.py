@@ -19,7 +19,7 @@ class Unread:
     is_picture: bool
 
     @classmethod
-    def because(cls, name: str, error: BaseException) -> "Unread":
+    def because(cls, name: str, error: BaseException) -> Unread:
         status: Literal["skipped", "failed"]
         status = "skipped" if isinstance(error, UnsuitableError) else "failed"
         return cls(name, status, _reason(error), not isinstance(error, NotAPictureError))

@@ -22,7 +22,7 @@ class Seed:
     """One bit for each cell of the watermark."""
 
     @classmethod
-    def public(cls, label: str) -> "Seed":
+    def public(cls, label: str) -> Seed:
         """A seed that anyone can derive, for decoys and experiments."""
         secret = hashlib.sha256(b"coprguard public seed\0" + label.encode()).digest()
         return cls(secret, logos.emblem(secret))
@@ -35,7 +35,8 @@ class Seed:
     def signs(self, purpose: str, count: int) -> NDArray[np.float32]:
         """Fair signs, +1 or -1, independent of those for any other purpose."""
         stream = self._derive(purpose, -(-count // 8))
-        return np.unpackbits(np.frombuffer(stream, np.uint8), count=count) * np.float32(2) - 1
+        bits = np.unpackbits(np.frombuffer(stream, np.uint8), count=count)
+        return bits.astype(np.float32) * 2 - 1
 
     def _derive(self, purpose: str, length: int) -> bytes:
         """Hash the secret with the logo, so that a logo cannot be drawn to fit given images."""
@@ -61,7 +62,7 @@ class Key:
     """The private half of an Ed25519 pair."""
 
     @classmethod
-    def generate(cls, name: str, logo: bytes | None = None) -> "Key":
+    def generate(cls, name: str, logo: bytes | None = None) -> Key:
         # The emblem is shown in reports, so it must not be drawn from the secret.
         seed = Seed(secrets.token_bytes(32), logo or logos.emblem(secrets.token_bytes(32)))
         return cls(name, now(), seed, secrets.token_bytes(32))

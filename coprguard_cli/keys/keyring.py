@@ -31,13 +31,13 @@ class Choice:
     """When the user chose it. None for a key that a first run made without being asked."""
 
     @classmethod
-    def implied_by(cls, key: Key) -> "Choice":
+    def implied_by(cls, key: Key) -> Choice:
         """For a key with no choice on record. One with a name of its own was made on purpose."""
         automatic = re.fullmatch(rf"{FIRST_NAME}(-[0-9a-f]{{8}})?", key.name)
         return cls(key.fingerprint, None if automatic else key.created)
 
     @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Choice":
+    def from_fields(cls, fields: dict[str, Any]) -> Choice:
         return cls(str(fields["fingerprint"]), fields["chosen"] and str(fields["chosen"]))
 
 

@@ -27,7 +27,7 @@ class Lock:
         self._cipher = AESGCM(Scrypt(salt, length=32, n=2**17, r=8, p=1).derive(typed))
 
     @classmethod
-    def new(cls, passphrase: str) -> "Lock":
+    def new(cls, passphrase: str) -> Lock:
         if not passphrase:
             raise UsageError("The passphrase is empty: type one, or go without a lock.")
         return cls(passphrase, secrets.token_bytes(SALT_BYTES))

@@ -17,7 +17,7 @@ MOST_PIXELS = 50_000_000
 
 def cells(logo: bytes) -> NDArray[np.float32]:
     """+1 for light, -1 for dark, row by row."""
-    return np.unpackbits(np.frombuffer(logo, np.uint8)) * np.float32(2) - 1
+    return np.unpackbits(np.frombuffer(logo, np.uint8)).astype(np.float32) * 2 - 1
 
 
 def emblem(material: bytes) -> bytes:

@@ -160,7 +160,7 @@ class Ledger:
         name = f"The ledger {self.file}"
         try:
             yield
-        except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
+        except sqlite3.ProgrammingError, sqlite3.IntegrityError:
             raise  # a wrong statement says nothing about the file
         except OSError as error:
             raise LedgerError(f"{name} cannot be used: {error.strerror}.") from error

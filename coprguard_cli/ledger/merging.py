@@ -96,7 +96,7 @@ def _salvage(old: sqlite3.Connection, new: Ledger) -> None:
         old.execute("PRAGMA writable_schema = ON")  # else a file that was cut short is refused
         schema = old.execute(_SCHEMA).fetchall()
         (version,) = old.execute("PRAGMA user_version").fetchone()
-    except (sqlite3.DatabaseError, UnicodeDecodeError):
+    except sqlite3.DatabaseError, UnicodeDecodeError:
         return
     for kind, _, table, statement in schema:
         with suppress(DamagedLedgerError), new.transaction():

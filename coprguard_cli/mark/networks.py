@@ -106,7 +106,7 @@ class Networks:
                     if session.get_providers()[0] != CUDA:
                         raise RuntimeError("onnxruntime could not load them")
                     session.disable_fallback()
-                if not all(map(_agree, sessions, self._on_cpu)):
+                if not all(map(_agree, sessions, self._on_cpu, strict=True)):
                     return "the GPU's results differ from the CPU's; update its driver"
         except Exception as error:
             cause = _first_line(error)

@@ -150,7 +150,7 @@ def _texture(grey: Pixels, ranges: Pixels, strongest: Pixels, size: tuple[int, i
     ringing = cv2.convertScaleAbs(strongest, alpha=RINGING_SHARE, beta=FLAT_LEVELS)
     filled = cv2.morphologyEx(cv2.compare(ranges, ringing, cv2.CMP_GT), cv2.MORPH_OPEN, window)
     irregular = _plane(cv2.compare(grey, cv2.medianBlur(grey, 3), cv2.CMP_NE), size) / 255
-    return _plane(filled, size) / 255 * ramp(blurred(irregular, 2), *IRREGULAR_SHARE)
+    return np.asarray(_plane(filled, size) / 255 * ramp(blurred(irregular, 2), *IRREGULAR_SHARE))
 
 
 def _contrast_masking(grey: Pixels, size: tuple[int, int]) -> Plane:

@@ -53,7 +53,7 @@ class Match:
     @property
     def corners(self) -> NDArray[np.float64]:
         """(4, 2): the picture's corners in the suspect, clockwise from its own top left."""
-        return geometry.corners(self.reference) @ self.transform.T
+        return np.asarray(geometry.corners(self.reference) @ self.transform.T)
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,4 +75,4 @@ class Index:
 def _repeats(values: NDArray[np.integer]) -> NDArray[np.intp]:
     """How often each value occurs."""
     _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return counts[inverse]
+    return np.asarray(counts[inverse])

@@ -22,7 +22,7 @@ REPOST_FIELDS = ("images", "p_value", "verdict", "marked", "tried")
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def shared_fields(result: "AuditResult | ModelResult") -> dict[str, Any]:
+def shared_fields(result: AuditResult | ModelResult) -> dict[str, Any]:
     """The fields that every audit's JSON has. Those that describe images are left empty."""
     of_images = "reason", "z", "search", "threshold", "threshold_source", "detection_ratio"
     return {

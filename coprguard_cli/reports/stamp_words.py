@@ -20,14 +20,14 @@ def minute(time: str) -> str:
     return f"{day(time)}, {datetime.fromisoformat(time).astimezone(UTC):%H:%M} UTC"
 
 
-def plan(result: "StampResult") -> str:
+def plan(result: StampResult) -> str:
     return (
         f"one hash, which stands for {_covered(result)}, to {result.url}. "
         "No picture, name or key can be read from it."
     )
 
 
-def outcome(result: "StampResult") -> list[str]:
+def outcome(result: StampResult) -> list[str]:
     if result.time is None:
         return [f"This would send {plan(result)}"]
     if result.status == "unchanged":
@@ -41,7 +41,7 @@ def outcome(result: "StampResult") -> list[str]:
     ]
 
 
-def checked(check: "StampCheck") -> list[str]:
+def checked(check: StampCheck) -> list[str]:
     names = " and ".join(f"'{name}'" for name in check.authorities)
     unproven = "Nothing shows that the key is older than the suspect, which the p-value assumes."
     if check.status == "untrusted":
@@ -69,6 +69,6 @@ def checked(check: "StampCheck") -> list[str]:
     return [*lines, "Check that the suspect appeared after that: only then does the date count."]
 
 
-def _covered(result: "StampResult") -> str:
+def _covered(result: StampResult) -> str:
     keys = counted(result.keys, "key")
     return f"{keys} and {counted(result.pictures, 'new picture')}" if result.pictures else keys

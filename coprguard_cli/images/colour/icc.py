@@ -80,7 +80,7 @@ def build(name: str, curve: bytes, primaries: Tags | None, cicp: bytes = b"") ->
 
 
 def _fixed(values: ArrayLike) -> bytes:
-    return bytes(np.rint(np.multiply(values, FIXED_ONE)).astype(">i4").tobytes())
+    return bytes(np.rint(np.asarray(values) * FIXED_ONE).astype(">i4").tobytes())
 
 
 def _xyz(values: ArrayLike) -> bytes:

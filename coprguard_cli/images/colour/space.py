@@ -75,14 +75,14 @@ class ColourSpace:
         codes = bytes(self.cicp) + RGB_FULL_RANGE if self.cicp and self.is_hdr else b""
         return icc.build("Picture's own colours", curve, None if grey else primaries, codes)
 
-    def with_srgb_curve(self) -> "ColourSpace":
+    def with_srgb_curve(self) -> ColourSpace:
         """The space of this one's primaries, for samples whose tones are coded as in sRGB."""
         primaries = self.primaries()
         if _are_srgb(primaries):
             return ColourSpace()
         return ColourSpace(profile=icc.build("Picture's own colours", SRGB_CURVE, primaries))
 
-    def for_grey(self) -> "ColourSpace":
+    def for_grey(self) -> ColourSpace:
         """A grey JPEG may have an RGB profile, but a grey PNG or AVIF may not."""
         if not self.profile or self.code_points or icc.is_grey(self.profile):
             return self

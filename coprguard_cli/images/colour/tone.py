@@ -60,6 +60,6 @@ def _displayed(space: ColourSpace, greys: NDArray[np.float64]) -> NDArray[np.flo
         shown = imagecodecs.cms_transform(
             ramp, profile, imagecodecs.cms_profile("srgb"), colorspace="rgb", outcolorspace="rgb"
         )
-    except (imagecodecs.CmsError, ValueError):  # viewers ignore a broken profile too
+    except imagecodecs.CmsError, ValueError:  # viewers ignore a broken profile too
         return None
     return np.asarray(shown[0, :, 1], np.float64)

@@ -99,7 +99,7 @@ def _decoded(stream: bytes, enough: int | None) -> tuple[Any, Pixels]:
     if enough:
         image.draft(None, (enough, enough))
     if image.size == full_size and image.mode != "CMYK":
-        return image, np.atleast_3d(imagecodecs.jpeg8_decode(stream))
+        return image, np.atleast_3d(imagecodecs.jpeg_decode(stream))
     return image, pillow.pixels(image)[0]
 
 

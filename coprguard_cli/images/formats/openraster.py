@@ -30,7 +30,7 @@ def decode(data: bytes) -> Picture:
     if details := _member(data, KRITA_DETAILS, MOST_DETAILS_BYTES):
         try:
             root = ElementTree.fromstring(details)
-        except (ElementTree.ParseError, LookupError, ValueError):
+        except ElementTree.ParseError, LookupError, ValueError:
             removed.add("damaged metadata")
         else:
             names = (root.findtext(f".//{{*}}creator-{part}-name") for part in ("first", "last"))

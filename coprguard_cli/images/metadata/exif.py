@@ -57,7 +57,7 @@ class Directory:
         if not self.damaged:
             try:
                 self._list(offset)
-            except (struct.error, OverflowError):
+            except struct.error, OverflowError:
                 self.damaged = True
 
     def _list(self, offset: int | None) -> None:
@@ -97,7 +97,7 @@ class Directory:
         first, second = (int.from_bytes(entry.value[at : at + width]) for at in (0, width))
         return first if numbers == 1 else second and first / second
 
-    def below(self, tag: int) -> "Directory":
+    def below(self, tag: int) -> Directory:
         offset = int(self.number(tag))
         return Directory(self._block, offset) if offset else Directory(EMPTY)
 

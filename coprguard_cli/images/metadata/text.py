@@ -35,7 +35,7 @@ def unpack(blocks: Blocks, removed: set[Loss]) -> None:
             else:
                 encoding = "utf-8" if kind == b"iTXt" else "latin-1"
                 blocks.text.append((keyword, raw.decode(encoding, "replace")))
-        except (ValueError, zlib.error):
+        except ValueError, zlib.error:
             removed.add("damaged metadata")
 
 

@@ -58,7 +58,7 @@ def read(packet: bytes, removed: set[Loss]) -> Fields:
     try:
         text = packet.decode(declared[1].decode() if declared else "utf-8-sig", "replace")
         root = ElementTree.fromstring(text[: text.rindex(">") + 1].lstrip())
-    except (ElementTree.ParseError, LookupError, ValueError):
+    except ElementTree.ParseError, LookupError, ValueError:
         removed.add("damaged metadata")
         return {}
     fields: Fields = {}

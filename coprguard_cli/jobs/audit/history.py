@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TypeVar
 
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.jobs.audit.read import ReadImage
@@ -16,8 +15,6 @@ from coprguard_cli.mark.version import Version
 from coprguard_cli.matching.alignment import Match
 from coprguard_cli.progress import Progress
 from coprguard_cli.statistics.training import ImageSet
-
-Value = TypeVar("Value")
 
 
 class History(ExitStack):
@@ -81,7 +78,7 @@ class History(ExitStack):
     def _records(self, original_sha256: str) -> list[Protection]:
         return self._ask(lambda ledger: Pictures(ledger).of_original(original_sha256))
 
-    def _ask(self, question: Callable[[Ledger], Value]) -> Value:
+    def _ask[Value](self, question: Callable[[Ledger], Value]) -> Value:
         """Ask the ledger, or after its first failure the empty one: a locked one is slow."""
         try:
             return question(self._ledger)

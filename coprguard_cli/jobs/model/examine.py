@@ -50,7 +50,7 @@ class Questions:
     @classmethod
     def of(
         cls, originals: Sequence[Original], training: Training, given: Sequence[str], samples: int
-    ) -> "Questions":
+    ) -> Questions:
         """Prompts that are `given` are used as they are, and the first is the probe's caption."""
         caption = given[0] if given else ", ".join(training.trigger_words) or PLAIN_CAPTION
         prompts = list(given) or [f"{caption}, {subject}" for subject in SUBJECTS]

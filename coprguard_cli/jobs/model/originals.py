@@ -25,7 +25,7 @@ class Located(Original):
     keys: frozenset[str] = frozenset()
     """The fingerprints of the keys that marked it. Empty if the ledger does not say."""
 
-    def marked_as(self, shape: Sequence[int]) -> "Located":
+    def marked_as(self, shape: Sequence[int]) -> Located:
         """With the height and width of its copy, if those can be its copy's."""
         return replace(self, shape=private.checked_shape(shape, self.shape))
 

@@ -35,7 +35,7 @@ class Contents:
     as_copy: list[Protection]
 
     @classmethod
-    def of(cls, data: bytes, pictures: Pictures) -> "Contents":
+    def of(cls, data: bytes, pictures: Pictures) -> Contents:
         sha256 = batch.sha256(data)
         return cls(data, sha256, pictures.of_copy(sha256))
 

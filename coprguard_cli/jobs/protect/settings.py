@@ -24,11 +24,11 @@ class Settings(NamedTuple):
     opt_out: str = ""
 
     @classmethod
-    def of(cls, record: Protection) -> "Settings":
+    def of(cls, record: Protection) -> Settings:
         return cls(*record.settings.split()[: len(cls._fields)])
 
     @classmethod
-    def asked(cls, key: Key, recipe: marking.Recipe) -> "Settings":
+    def asked(cls, key: Key, recipe: marking.Recipe) -> Settings:
         layout = recipe.max_size, recipe.format, recipe.opt_out
         return cls(*map(str, (key.fingerprint, CURRENT.number, recipe.strength, *layout)))
 

@@ -30,7 +30,7 @@ def check(rows: list[dict[str, Any]], roots: list[Path], noun: str) -> Present:
     for found in batch.sources(roots):
         try:
             digest = batch.sha256(batch.load(found))
-        except (CoprGuardError, OSError):
+        except CoprGuardError, OSError:
             continue
         contents.setdefault(found.name, set()).add(digest)
         if wanted[digest]:

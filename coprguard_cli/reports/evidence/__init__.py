@@ -54,7 +54,7 @@ def check(case: Case) -> None:
 
 
 def build(
-    result: "AuditResult | ModelResult", case: Case | None = None, progress: Progress = silent
+    result: AuditResult | ModelResult, case: Case | None = None, progress: Progress = silent
 ) -> Evidence:
     """Make the report and any notices in memory, with the stored details and timestamps."""
     dossier = gather(result, case or Case(), progress)

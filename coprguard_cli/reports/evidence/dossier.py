@@ -45,7 +45,7 @@ class Repost:
 
 @dataclass
 class Dossier:
-    result: "AuditResult | ModelResult"
+    result: AuditResult | ModelResult
     findings: list[Finding]
     record: signed.Record
     claimant: Claimant = field(default_factory=Claimant)
@@ -75,7 +75,7 @@ class Dossier:
         return proofs.times(self.record["stamps"], "pictures").get(work.picture)
 
 
-def gather(result: "AuditResult | ModelResult", case: Case, progress: Progress) -> Dossier:
+def gather(result: AuditResult | ModelResult, case: Case, progress: Progress) -> Dossier:
     if isinstance(result, AuditResult):
         dossier = Dossier(result, of_images(result), signed.of_images(result))
     else:
@@ -183,7 +183,7 @@ def _add_samples(dossier: Dossier, result: AuditResult) -> None:
     dossier.samples = [(name, pixels) for name, pixels in tested if pixels is not None]
 
 
-def _add_model_images(dossier: Dossier, result: "ModelResult") -> None:
+def _add_model_images(dossier: Dossier, result: ModelResult) -> None:
     dossier.singled_out = {picture.sha256 for picture in result.pictures if picture.proven}
     if result.samples and result.samples.counted and result.samples.p_value <= DETECTED:
         dossier.samples = [
@@ -214,6 +214,6 @@ def _suspect(file: AuditedFile, short_side_px: int) -> Pixels | None:
     assert file.source is not None
     try:
         data = batch.load(file.source)
-    except (OSError, CoprGuardError):
+    except OSError, CoprGuardError:
         return None
     return comparisons.decoded(data, short_side_px) if batch.sha256(data) == file.sha256 else None

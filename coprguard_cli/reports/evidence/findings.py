@@ -60,7 +60,7 @@ def of_images(result: AuditResult) -> list[Finding]:
     return sorted(found, key=lambda finding: list(TITLES).index(finding.verdict))
 
 
-def of_model(result: "ModelResult") -> list[Finding]:
+def of_model(result: ModelResult) -> list[Finding]:
     claim = None
     if result.verdict == "detected":
         claim = f"a model was trained on {{their}} pictures, {INDIRECT}"

@@ -80,6 +80,6 @@ def original_of(pictures: Pictures, address: Address) -> str:
 def _unchanged(path: Path, sha256: str) -> bytes | None:
     try:
         data = read.load(path)
-    except (OSError, CoprGuardError):
+    except OSError, CoprGuardError:
         return None
     return data if batch.sha256(data) == sha256 else None

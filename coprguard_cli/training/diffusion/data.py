@@ -64,7 +64,7 @@ def prepare(folder: Path, settings: Settings, progress: Progress) -> list[Item]:
     for (source, size), rank in zip(files, ranks, strict=True):
         name, data, marked, psnr = source.name, _load(source, settings.grey), None, None
         if rank < count:
-            key = numbered_key(settings.key + rank % settings.artists)
+            key = numbered_key(settings.key + int(rank) % settings.artists)
             try:
                 copy = marking.mark(
                     data, key, marking.Recipe(settings.strength), CURRENT.networks()

@@ -88,7 +88,7 @@ def _fit(
     """Returns the validation curve: mean z by step."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     layer = copy.deepcopy(result).to(device)
-    layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    layer.to(memory_format=torch.channels_last)
     optimiser = torch.optim.Adam([weight for weight in layer.parameters() if weight.requires_grad])
     checkpoint, log = output / "checkpoint.pt", output / "validation.json"
     start = loop.resume(checkpoint, layer, optimiser)
