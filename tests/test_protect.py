@@ -24,6 +24,9 @@ from coprguard_cli.ledger import database
 from coprguard_cli.mark import render
 from tests.helpers import COMMAND, encoded, folder_of, paint, snapshot
 
+POSIX = pytest.mark.skipif(os.name == "nt", reason="needs links, or names that are not text")
+LINK = pytest.param("link", marks=POSIX)
+
 
 def statuses(outcome):
     return {name: file["status"] for name, file in outcome.files.items()}
@@ -88,7 +91,7 @@ def test_a_copy_whose_mark_does_not_read_back_is_not_written(cli, art, monkeypat
     assert "NOT PROTECTED: 3 pictures" in result.out
 
 
-@pytest.mark.parametrize("output", ["art", "art/../art", "link"])
+@pytest.mark.parametrize("output", ["art", "art/../art", LINK])
 def test_the_input_is_refused_as_the_output(output, cli, art):
     Path("link").symlink_to(art)
     before = snapshot(art)
@@ -102,7 +105,7 @@ def test_the_input_is_refused_as_the_output(output, cli, art):
         ["art/0.png", "-o", "art"],
         ["art", "-o", "."],  # art/art/0.png would land on art/0.png
         ["art", "-o", "art/art"],  # a folder of originals
-        ["art", "-o", "linked"],  # linked/art leads back into the input
+        pytest.param(["art", "-o", "linked"], marks=POSIX),  # linked/art leads back into the input
     ],
 )
 def test_originals_are_safe_even_from_force(arguments, cli, art):
@@ -121,7 +124,7 @@ def test_an_original_known_from_another_run_is_safe_from_force(cli, art):
     assert snapshot(art) == before
 
 
-@pytest.mark.parametrize("output", ["art", "link"])
+@pytest.mark.parametrize("output", ["art", LINK])
 @pytest.mark.parametrize("number", [0, 9])
 def test_an_edited_or_new_original_is_safe_from_force(output, number, cli, key):
     cli("protect", folder_of("art", [0]))
@@ -175,6 +178,7 @@ def test_an_output_inside_the_input_is_not_walked(cli, art):
         assert len(cli("protect", art, "-o", art / "out", "--json").files) == 3
 
 
+@POSIX
 def test_links_that_loop_or_dangle_end(cli, art):
     (art / "loop").symlink_to(art)
     (art / "gone.png").symlink_to("nowhere")
@@ -219,6 +223,7 @@ def test_no_two_inputs_share_an_output(names, kind):
     assert len(folded) == len(tasks) == len(list(Path("names").iterdir()))
 
 
+@POSIX
 def test_names_are_printed_as_text(cli, art):
     for name in ["[bold]x.png", "wip[/old]x.png", "\x1b[2Jclear.png", os.fsdecode(b"\xff.png")]:
         (art / name).parent.mkdir(exist_ok=True)
@@ -233,7 +238,7 @@ def test_names_are_printed_as_text(cli, art):
 
 def test_a_dry_run_writes_nothing(cli, home):
     folder_of("art", [0])
-    assert "0.png -> art-protected/0.png" in cli("protect", "art", "--dry-run").out
+    assert f"0.png -> art-protected{os.sep}0.png" in cli("protect", "art", "--dry-run").out
     assert not home.exists()
     assert not Path("art-protected").exists()
 
@@ -251,7 +256,7 @@ def test_a_full_disk_leaves_no_partial_file_and_the_next_run_carries_on(cli, art
     assert sorted(p.name for p in Path("art-protected").iterdir()) == ["0.png", "1.png", "2.png"]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("stop", [getattr(signal, "SIGKILL", signal.SIGTERM), signal.SIGINT])
 def test_a_stopped_run_is_carried_on(stop, cli, key):
     folder_of("art", range(12))
     script = f"""
