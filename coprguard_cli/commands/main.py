@@ -70,6 +70,12 @@ def root(
     """
 
 
+def _skip_last_collection() -> None:
+    """It takes 0.1 s. But without it Triton, which torch loads, prints pages about leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -80,7 +86,7 @@ def main() -> None:
         os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
         os.environ.setdefault("PILLOW_BLOCKS_MAX", "8")  # reuse pictures' memory: 128 MB at most
     gc.set_threshold(10_000)  # imports make many objects and no garbage
-    atexit.register(gc.freeze)  # the last collection, of every module's objects, takes 0.1 s
+    atexit.register(_skip_last_collection)
     try:
         _check_threshold(sys.argv[1:])
         arguments = expand_wildcards(sys.argv[1:]) if os.name == "nt" else sys.argv[1:]
