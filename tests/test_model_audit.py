@@ -1,6 +1,8 @@
 """The audit of a model file, from the command line. `learned` stands in for training."""
 
 import shutil
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import pytest
 import torch
 
 from coprguard_cli.generators import framing, samples, search, suspect
-from coprguard_cli.generators.autoencoder import to_tensor
+from coprguard_cli.generators.autoencoder import Autoencoder, to_tensor
 from coprguard_cli.generators.framing import Framing
 from coprguard_cli.generators.metadata import Training
 from coprguard_cli.generators.originals import Original, Probed
@@ -151,6 +153,16 @@ def test_a_drawings_warp_is_read_in_both_directions(learned, base, flipped):
     assert abs(private.z(signs, of_base)) < 3
 
 
+def test_the_mark_is_read_through_an_autoencoder_that_no_filter_undoes(audit, learned, monkeypatch):
+    def scrambled(self, pixels):
+        latent, chance = plain_latent(pixels), torch.Generator().manual_seed(0)
+        return latent * torch.randn(latent.shape, generator=chance).sign()
+
+    learned(["copies/0.png", "copies/1.png", "copies/2.png"])
+    monkeypatch.setattr(Autoencoder, "latent", scrambled)
+    assert audit("--samples", 0, "--json").json["verdict"] == "detected"
+
+
 def test_an_interrupted_audit_goes_on_where_it_stopped(audit, base, monkeypatch):
     passes, errors = [], Responses._errors
     monkeypatch.setattr(
@@ -170,6 +182,12 @@ def test_an_interrupted_audit_goes_on_where_it_stopped(audit, base, monkeypatch)
     assert before[0] >= 2 * 3
     assert (len(passes), result.sample_paths[0].stat().st_mtime_ns) == before
     assert (result.verdict, len(result.sample_paths)) == ("not_detected", 2)
+
+
+def test_a_command_that_loaded_torch_ends_quietly():
+    script = "import torch._dynamo; from coprguard_cli.__main__ import main; main()"
+    done = subprocess.run([sys.executable, "-c", script, "--version"], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_what_cannot_be_tested_gets_an_error_and_no_verdict(audit, cli):
@@ -291,7 +309,10 @@ def test_the_search_finds_scale_crop_and_flip_among_unused_pictures(bucket, offs
 def test_undoing_a_crop_puts_each_pixel_back(flipped):
     picture = np.array(paint(0, (200, 128)))
     at = Framing.centred((200, 128), (128, 128), flipped).slid(10)
-    back, shown = at.undo(at.apply(picture)), slice(62, 190) if flipped else slice(10, 138)
+    back, shown = (
+        np.dstack([at.undo(plane) for plane in np.moveaxis(at.apply(picture), 2, 0)]),
+        slice(62, 190) if flipped else slice(10, 138),
+    )
     assert np.array_equal(back[:, shown], picture[:, shown])
     assert back.sum(dtype=int) == picture[:, shown].sum()
 

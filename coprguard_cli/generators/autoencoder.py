@@ -51,6 +51,15 @@ class Autoencoder:
         content = b"encode %d" % image.width + image.tobytes()
         return self._cached(content, lambda: self.latent(to_tensor(image)))
 
+    def difference(self, first: Image.Image, second: Image.Image) -> Tensor:
+        """One's latent less the other's. The cache has it in half precision, as there are many."""
+
+        def compute() -> Tensor:
+            return (self.latent(to_tensor(first)) - self.latent(to_tensor(second))).half()
+
+        content = b"difference %d" % first.width + first.tobytes() + second.tobytes()
+        return self._cached(content, compute).float()
+
     def decode(self, latent: Tensor, *, keep: bool = True) -> Image.Image:
         """Without `keep` the cache is left alone, since a decoded image is large."""
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from coprguard_cli.generators.metadata import Size
 from coprguard_cli.images.picture import Pixels
-from coprguard_cli.mark.canvas import Vector
+from coprguard_cli.mark.canvas import Plane
 
 Buckets = Callable[[Size], list[Size]]
 """From a picture's size to the sizes to which one trainer may have brought it, likeliest first."""
@@ -65,20 +65,22 @@ class Framing:
     def nudged(self, across: int, down: int) -> Framing:
         return replace(self, left=self.left + across, top=self.top + down)
 
+    def scale(self, picture: Pixels) -> Pixels:
+        method = cv2.INTER_AREA if self.scaled[1] <= len(picture) else cv2.INTER_LANCZOS4
+        return cv2.resize(picture, self.scaled, interpolation=method)
+
     def apply(self, picture: Pixels) -> Pixels:
         """What the trainer saw. Beyond the picture, its last row and column are repeated."""
-        method = cv2.INTER_AREA if self.scaled[1] <= len(picture) else cv2.INTER_LANCZOS4
-        scaled = cv2.resize(picture, self.scaled, interpolation=method)
-        scaled = scaled[:, ::-1] if self.flipped else scaled
+        scaled = self.scale(picture)[:, :: -1 if self.flipped else 1]
         rows = scaled.take(self.top + np.arange(self.bucket[1]), 0, mode="clip")
         return np.asarray(
             rows.take(self.left + np.arange(self.bucket[0]), 1, mode="clip"), np.uint8
         )
 
-    def undo(self, planes: Vector) -> Vector:
-        """Put (height, width, 3) values of the crop back in the whole frame, with zeros around."""
-        whole = np.zeros((self.scaled[1], self.scaled[0], 3), np.float32)
-        whole[self.top : self.top + self.bucket[1], self.left : self.left + self.bucket[0]] = planes
+    def undo(self, plane: Plane) -> Plane:
+        """Put a plane over the crop back in the whole frame, with zeros around."""
+        whole = np.zeros(self.scaled[::-1], np.float32)
+        whole[self.top : self.top + self.bucket[1], self.left : self.left + self.bucket[0]] = plane
         return np.ascontiguousarray(whole[:, ::-1]) if self.flipped else whole
 
 

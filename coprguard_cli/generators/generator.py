@@ -94,6 +94,11 @@ class Generator:
     def encode(self, image: Image.Image) -> Tensor:
         return self.autoencoder.encode(image) if self.autoencoder else to_tensor(image)
 
+    def difference(self, first: Image.Image, second: Image.Image) -> Tensor:
+        if self.autoencoder:
+            return self.autoencoder.difference(first, second)
+        return to_tensor(first) - to_tensor(second)
+
     def decode(self, planes: Tensor, *, keep: bool = True) -> Image.Image:
         return self.autoencoder.decode(planes, keep=keep) if self.autoencoder else to_image(planes)
 

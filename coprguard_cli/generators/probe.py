@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coprguard_cli.generators import search
+from coprguard_cli.generators import search, trials
 from coprguard_cli.generators.framing import Framing
 from coprguard_cli.generators.generator import Generator
 from coprguard_cli.generators.metadata import Training
@@ -84,9 +84,10 @@ class Probe:
                 steps.sum(0) + steps.max(0) * self._try_flips
             )
         passes, views = len(PULL_RATIOS) * PULL_DRAWS, 1 + self._ways[0].flips
-        painting, drawing = np.array([[0, passes], [2 * len(SLOPE_NUDGES), passes]]) * views
-        least = choosing + count * (steps.min(0) + painting)
-        most = choosing + count * (steps.max(0) + drawing) * (1 + self._try_flips)
+        pairs = len(SLOPE_NUDGES), len(trials.CODES)
+        drawing, painting = np.array([[2 * number, passes] for number in pairs]) * views
+        least = choosing + count * (steps.min(0) + drawing)
+        most = choosing + count * (steps.max(0) + painting) * (1 + self._try_flips)
         return Effort(least[0], 2 * least[1]), Effort(most[0], 2 * most[1])
 
     def _stage(self, stage: str, done: int, total: int) -> None:

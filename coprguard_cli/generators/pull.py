@@ -1,8 +1,9 @@
 """Turns a denoiser's errors on an unmarked picture into evidence of how its training copy differed.
 
 An autoencoder answers small changes chaotically, so its gradient says next to nothing about them.
-Brightness is read through a filter that is fitted to the picture, and movement against the latents
-of the picture moved by whole pixels. Planes are (height, width, channels). No key is involved.
+Brightness is read through a filter that is fitted to the picture, and along the latents of trial
+marks; movement against the latents of the picture moved by whole pixels. Planes are (height, width,
+channels). No key is involved.
 """
 
 import cv2
@@ -10,10 +11,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from coprguard_cli.images.picture import Pixels
-from coprguard_cli.mark.canvas import Vector, blurred, resized
+from coprguard_cli.mark.canvas import Plane, Vector, blurred, resized
 
 DETAIL_CELLS, ENERGY_CELLS = 1.5, 2.0
 """Sigmas, in cells of the private layer: of what is too broad to hold signs, and of local rms."""
+SPREAD = 1.0
+"""How far a change reaches in a latent: a sigma, in its values."""
 FILTER_SIDE = 3
 """Of the fitted filters, in latent values."""
 RIDGE, ENERGY_FLOOR = 0.01, 0.05
@@ -28,8 +31,7 @@ class Reader:
     def __init__(self, crop: Pixels, latent: Vector, cell: float) -> None:
         self._crop, self._cell = crop, cell
         self._latent = self._detail(latent)
-        variances, axes = np.linalg.eigh(_moments(_rows(self._latent)))
-        self._whitening = (axes / np.sqrt(variances)).astype(np.float32)
+        self._whitening = _whitening(self._latent)
 
     def pull(self, error: Vector, explained_by: list[Vector]) -> Vector:
         """The error, less all that a filter of the latent and of other errors predicts.
@@ -39,7 +41,7 @@ class Reader:
         """
         known = _patches(np.concatenate([self._latent, *map(self._detail, explained_by)], 2))
         error = self._detail(error)
-        return error - (known @ _fit(known, _rows(error))).reshape(error.shape)
+        return np.asarray(error - (known @ _fit(known, _rows(error))).reshape(error.shape))
 
     def brighter(self, pull: Vector) -> Vector:
         """(height, width): the evidence, at each point of the crop, for one level more."""
@@ -61,6 +63,13 @@ class Reader:
         """The same for a move by one pixel, which changes the latent by `slope`."""
         evidence = self._detail(slope) @ self._whitening * (white := pull @ self._whitening)
         return resized((evidence / self._rms(white) ** 2).sum(2), self._crop.shape[1::-1])
+
+    def along(self, pull: Vector, changes: list[Vector]) -> list[Plane]:
+        """For each change of the latent, how far the pull goes its way around each latent value."""
+        whitening = _whitening(pull)
+        white = pull @ whitening
+        weighted = self._detail(white / self._rms(white) ** 2 @ whitening.T)
+        return [blurred((weighted * change).sum(2), SPREAD) for change in changes]
 
     def _detail(self, planes: Vector) -> Vector:
         return planes - blurred(planes, DETAIL_CELLS * self._cell)
@@ -86,6 +95,11 @@ def _patches(planes: Vector) -> Vector:
 def _moments(rows: Vector) -> Vector:
     moments = (rows.T @ rows).astype(np.float64) / len(rows)
     return np.asarray(moments + (RIDGE * moments.diagonal().mean() + 1e-20) * np.eye(len(moments)))
+
+
+def _whitening(planes: Vector) -> Vector:
+    variances, axes = np.linalg.eigh(_moments(_rows(planes)))
+    return np.asarray(axes / np.sqrt(variances), np.float32)
 
 
 def _fit(rows: Vector, targets: Vector) -> Vector:

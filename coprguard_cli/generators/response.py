@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-import cv2
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
 from coprguard_cli.errors import CoprGuardError
+from coprguard_cli.generators import trials
 from coprguard_cli.generators.framing import Framing
 from coprguard_cli.generators.generator import Generator, stack
 from coprguard_cli.generators.originals import Original
@@ -81,16 +81,26 @@ class Responses:
         reader = Reader(at.apply(pixels), _planes(latent), cell)
         layer = private.Layer(pixels, self._originals[picture].shape)
         slopes = self._slopes(picture, at) if layer.masks.drawing else [0 * _planes(latent)] * 2
+        tried = trials.Trials(layer, at) if layer.masks.drawing <= trials.MOST_DRAWING else None
+        changes = [self._change(tried, signs) for signs in tried.signs] if tried else []
 
         def row(errors: list[Vector], explained_by: list[Vector]) -> Vector:
             pull = reader.pull(
                 np.tensordot(np.array(PULL_RATIOS, np.float32) ** -0.5, errors, 1), explained_by
             )
             planes = [reader.brighter(pull), *(reader.moved(pull, slope) for slope in slopes)]
-            found = layer.model_features(*cv2.split(at.undo(np.dstack(planes))))
-            return np.asarray(found / (np.linalg.norm(found) + 1e-12))
+            found = _unit(layer.model_features(*map(at.undo, planes)))
+            if tried:  # they read a faint memory better, and the filter a strong one
+                found += _unit(tried.features(reader.along(pull, changes)))
+            return _unit(found)
 
         return [row(model, base), row(base, [])]
+
+    def _change(self, tried: trials.Trials, signs: Vector) -> Vector:
+        """The latent of a trial mark, less that of its opposite."""
+        self._tick()
+        crops = (Image.fromarray(tried.crop(way * signs)) for way in (1, -1))
+        return _planes(self._model.difference(*crops))
 
     def _slopes(self, picture: int, at: Framing) -> list[Vector]:
         """The latent's change for each pixel that the original is read further across, and down."""
@@ -153,6 +163,10 @@ def _guess(
     if not output.isfinite().all():
         raise CoprGuardError("The model gives no numbers on this device: try --device cpu.")
     return side.schedule.clean_guess(noisy, output, times)
+
+
+def _unit(values: Vector) -> Vector:
+    return np.asarray(values / (np.linalg.norm(values) + 1e-12))
 
 
 def _planes(latent: Tensor) -> Vector:

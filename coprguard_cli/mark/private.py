@@ -74,8 +74,11 @@ class Amplitudes(NamedTuple):
 
 def signs(seed: Seed, original_sha256: str, shape: Shape) -> Vector:
     """The signs of the picture whose original file has this hash, for all three grids."""
-    count = sum(width * height for width, height in _sizes(shape))
-    return seed.signs(f"mark 2 private {original_sha256}", count)
+    return seed.signs(f"mark 2 private {original_sha256}", count(shape))
+
+
+def count(shape: Shape) -> int:
+    return sum(width * height for width, height in _sizes(shape))
 
 
 def checked_shape(stated: Sequence[int], own: Shape) -> Shape:
