@@ -1,70 +1,119 @@
-"""Trains the small bases on which benchmarks/models.py fine-tunes adapters.
+"""Trains the bases on which benchmarks/models.py fine-tunes adapters.
 
-Both draw on SDXL's real autoencoder, and most of their weights lie in transformer blocks. They
-learn from paintings, photographs and the tuning half of the illustration, all unmarked.
+All draw on SDXL's real autoencoder, and most of their weights lie in transformer blocks. They
+learn from unmarked paintings, photographs and clip art that are in neither half of benchmarks.art.
+`small` takes a quarter of an hour on one core, and the others need a graphics card.
 
-Usage: python -m benchmarks.stand_ins [unet | flow]...
+Usage: python -m benchmarks.stand_ins [small | unet | flow]...
 """
 
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
-import torch
 from accelerate import Accelerator
 from diffusers import AutoencoderKL
+from filelock import FileLock
 from PIL import Image, ImageOps
 
 from benchmarks import art, pictures
+from coprguard_cli import storage
 from coprguard_cli.generators import devices
+from coprguard_cli.training import corpus
 from coprguard_cli.training.diffusion import fit, models
 from coprguard_cli.training.diffusion.settings import Settings
 from tests import pipelines
 
-FOLDER = Path("runs/stand-ins")
-SIDE, STEPS, BATCH, LEARNING_RATE = 256, 2400, 8, 1e-3
+FOLDER, AUTOENCODER = Path("runs/stand-ins"), "stabilityai/sdxl-vae"
+STEPS, BATCH, RATE = 1000, 24, 4e-4
+CROP, SHORT_SIDE, LONG_SIDE = 512, 576, 768
+CAMPAIGNS = (*pictures.CAMPAIGNS, "dm", "ei", "l", "low", "nr", "sof", "sotbe", "thot", "tsg")
 SHAPES = {
-    "unet": lambda vae: pipelines.sdxl(vae, (32, 96, 192), (1, 1, 3), (1, 1, 3), side=64),
-    "flow": lambda vae: pipelines.flux(vae, (1, 3), heads=4, head_width=64),
+    "unet": lambda vae: pipelines.sdxl(vae, (128, 384, 768), (1, 1, 5), (2, 6, 12), side=64),
+    "flow": lambda vae: pipelines.flux(vae, (2, 8), heads=12, head_width=64),
+    "small": lambda vae: pipelines.flux(vae, (1, 3), heads=4, head_width=64),
 }
-
-if devices.choose().type == "cpu" and devices.has_bfloat16(devices.choose()):
-    # Plain matrix products are then twice as fast as torch's own attention.
-    torch.backends.cuda.enable_flash_sdp(False)
-    torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
+SMALL = {"crop": 256, "steps": 1200, "batch": 4, "learning_rate": 1e-3}
 
 
 def base(name):
     """The folder of a stand-in, which is trained if need be."""
-    blank, trained = FOLDER / f"{name}-blank", FOLDER / name
-    if not trained.exists():
-        SHAPES[name](AutoencoderKL.from_pretrained("stabilityai/sdxl-vae")).save_pretrained(blank)
-        settings = Settings(str(blank), steps=STEPS, batch=BATCH, learning_rate=LEARNING_RATE)
-        model = models.load(settings, 0, devices.choose())
-        train(model, list(examples(model)), settings, blank / "checkpoint.pt")
-        models.save(model, trained)
-    return str(trained)
+    with FileLock(FOLDER / f"{name}.lock"):
+        if not (FOLDER / name).exists():
+            pretrain(name).rename(FOLDER / name)
+    return str(FOLDER / name)
+
+
+def pretrain(name):
+    partial = FOLDER / f"{name}.partial"
+    SHAPES[name](AutoencoderKL.from_pretrained(AUTOENCODER)).save_pretrained(partial)
+    settings = Settings(str(partial), crop=CROP, steps=STEPS, batch=BATCH, learning_rate=RATE)
+    settings = replace(settings, **SMALL) if name == "small" else settings
+    model = models.load(settings, 0, devices.choose())
+    train(model, (few_examples if name == "small" else examples)(model), settings, cropped=True)
+    models.save(model, trained := FOLDER / f"{name}.trained")
+    return trained
+
+
+def sources():
+    """Pictures by their caption."""
+    halves = (path for kind in art.KINDS for half in art.HALVES for path in art.paths(kind, half))
+    taken = {path.stem.partition("-")[2] for path in halves}
+    found = {
+        "portrait": pictures.wesnoth(CAMPAIGNS, "portraits"),
+        "scene": pictures.wesnoth(CAMPAIGNS, "story"),
+        "photograph": corpus.wallpapers(),
+        "drawing": filter(pictures.is_illustration, pictures.pick(corpus.clip_art(), 500)),
+    }
+    return {name: [p for p in paths if p.stem not in taken] for name, paths in found.items()}
+
+
+def folder():
+    """JPEGs, as most of a real base's pictures are."""
+    target = storage.cache() / "pictures" / "stand-ins"
+    if not target.exists():
+        (partial := target.with_suffix(".partial")).mkdir(parents=True, exist_ok=True)
+        for caption, paths in sources().items():
+            for number, path in enumerate(paths):
+                image = ImageOps.cover(pictures.on_white(path), (SHORT_SIDE, SHORT_SIDE))
+                size = [SHORT_SIDE if side < LONG_SIDE else LONG_SIDE for side in image.size]
+                ImageOps.fit(image, size).save(partial / f"{caption}-{number}.jpg", quality=80)
+        partial.rename(target)
+    return target
 
 
 def examples(model):
-    drawings = {kind: art.paths(kind, "tuning") for kind in ("cel", "line", "flat")}
-    paintings = sorted(pictures.folder("pretraining").iterdir())
-    for kind, paths in {"picture": paintings, **drawings}.items():
-        for path in paths:
-            image = Image.open(path).convert("RGB")
-            square = ImageOps.fit(image, (SIDE, SIDE), Image.Resampling.LANCZOS)
-            yield fit.Example([model.encode(square)], model.condition(kind))
+    def example(path):
+        image = Image.open(path)
+        views = [model.encode(view) for view in (image, ImageOps.mirror(image))]
+        return fit.Example(views, conditions[path.stem.partition("-")[0]])
+
+    first, *others = paths = sorted(folder().iterdir())
+    conditions = {name: model.condition(name) for name in {p.stem.partition("-")[0] for p in paths}}
+    with ThreadPoolExecutor(3) as pool:  # the first loads the autoencoder
+        return [example(first), *pool.map(example, others)]
 
 
-def train(model, examples, settings, checkpoint):
-    device = model.memory.device
+def few_examples(model):
+    """The middles of a fifth of the pictures, as a processor takes seconds to encode each."""
+    paths, told = sorted(folder().iterdir())[180::3], model.condition("picture")
+    middles = (ImageOps.crop(ImageOps.fit(Image.open(p), (CROP, CROP)), CROP // 4) for p in paths)
+    return [fit.Example([model.encode(middle)], told) for middle in middles]
+
+
+def train(model, examples, settings, *, cropped=False):
+    """With no checkpoints, which would take longer to write than the steps between them."""
+    device, start = model.memory.device, time.perf_counter()
+
+    def report(stage, done, total):
+        if done % 200 == 0:
+            print(f"{stage}: {done} of {total} in {time.perf_counter() - start:.0f} s", flush=True)
+
     precision = "bf16" if devices.has_bfloat16(device) else "no"
     accelerator = Accelerator(cpu=device.type == "cpu", mixed_precision=precision)
-    fit.fit(model, examples, settings, checkpoint, accelerator, report, cropped=False)
-
-
-def report(stage, done, total):
-    if done % fit.CHECKPOINT_STEPS == 0:
-        print(stage, done, "of", total, flush=True)
+    fit.fit(model, examples, settings, None, accelerator, report, cropped=cropped)
 
 
 if __name__ == "__main__":

@@ -29,17 +29,17 @@ def fit(
     model: Generator,
     examples: list[Example],
     settings: Settings,
-    checkpoint: Path,
+    checkpoint: Path | None,
     accelerator: Accelerator,
     progress: Progress,
     *,
     cropped: bool = True,
 ) -> None:
-    """Unless `cropped`, it trains on whole views, which in one batch must be of one size."""
+    """Unless `cropped`, it trains on whole views, and each batch comes from one bucket."""
     model.memory.bring(model.denoiser)
     trained = [weight for weight in model.denoiser.parameters() if weight.requires_grad]
     adam = torch.optim.Adam(trained, settings.learning_rate, fused=True)
-    start = loop.resume(checkpoint, model.denoiser, adam)
+    start = loop.resume(checkpoint, model.denoiser, adam) if checkpoint else 0
     wrapped, optimiser = accelerator.prepare(model.denoiser.train(), adam)
     unconditioned, side = model.condition(), settings.crop // model.cell if cropped else None
 
@@ -47,6 +47,9 @@ def fit(
         chance = np.random.default_rng([settings.seed, step, accelerator.process_index])
         torch.manual_seed(int(chance.integers(2**31)))
         chosen = [examples[i] for i in chance.integers(len(examples), size=settings.batch)]
+        if not cropped:
+            bucket = [one for one in examples if one.views[0].shape == chosen[0].views[0].shape]
+            chosen[1:] = [bucket[i] for i in chance.integers(len(bucket), size=len(chosen) - 1)]
         clean = torch.stack([_crop(example, side, chance) for example in chosen])
         clean = clean.to(accelerator.device, memory_format=torch.channels_last)
         conditions = [
@@ -67,7 +70,8 @@ def fit(
         optimiser.zero_grad()
 
         done = step + 1
-        if accelerator.is_main_process and (done % CHECKPOINT_STEPS == 0 or done == settings.steps):
+        is_due = done % CHECKPOINT_STEPS == 0 or done == settings.steps
+        if checkpoint and is_due and accelerator.is_main_process:
             loop.save(checkpoint, done, model.denoiser, adam)
         progress("Training", done, settings.steps)
     model.denoiser = accelerator.unwrap_model(wrapped, keep_fp32_wrapper=False).eval()
