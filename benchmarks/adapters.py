@@ -104,7 +104,8 @@ def crops_of(row, number, path):
             mark(data.numbered_key(k), networks=CURRENT.networks("cpu")).data for k in row.keys
         ]
     posted = (journey.upload(Image.open(io.BytesIO(one)).convert("RGB")) for one in contents)
-    return [framing_of(row, number, path).apply(np.asarray(image)) for image in posted]
+    at = framing_of(row, number, path)
+    return [at.apply(np.asarray(image)) for image in posted]
 
 
 def trained(name):
@@ -145,4 +146,3 @@ def train(row, saved):
     stand_ins.train(model, examples, settings)
     buckets = sorted({copies[0].shape[1::-1] for copies in crops})
     model.save(saved, {} if row.disguised else lora.described(settings, captions, buckets))
-    return model

@@ -29,7 +29,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from benchmarks.pictures import CAMPAIGNS, Named, on_white, pick, wesnoth
+from benchmarks.pictures import CAMPAIGNS, Named, built, on_white, pick, wesnoth
 from coprguard_cli import storage
 from coprguard_cli.training import corpus
 
@@ -153,14 +153,11 @@ KINDS = {"painting": painting, "cel": cel, "line": line, "flat": flat}
 
 
 def folder(kind: str, half: str) -> Path:
-    target = storage.cache() / "art" / kind / half
-    if not target.exists():
-        partial = target.with_suffix(".partial")
-        partial.mkdir(parents=True, exist_ok=True)
+    def fill(partial: Path) -> None:
         for stem, image in KINDS[kind](half):
             cv2.imwrite(str(partial / f"{stem}.png"), np.asarray(image)[..., ::-1])
-        partial.rename(target)
-    return target
+
+    return built(storage.cache() / "art" / kind / half, fill)
 
 
 def paths(kind: str, half: str) -> list[Path]:

@@ -12,7 +12,7 @@ Usage: python -m benchmarks.pictures [NAME...]
 
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -119,17 +119,24 @@ SETS = {"pretraining": pretraining, "tuning": tuning, "portraits": portraits, "h
 SETS |= {"large": large, "clip-art": clip_art}
 
 
-def folder(name: str) -> Path:
-    target = storage.cache() / "pictures" / name
+def built(target: Path, fill: Callable[[Path], None]) -> Path:
+    """A folder that is filled once, and never left half full under its own name."""
     if not target.exists():
         partial = target.with_suffix(".partial")
         partial.mkdir(parents=True, exist_ok=True)
+        fill(partial)
+        partial.rename(target)
+    return target
+
+
+def folder(name: str) -> Path:
+    def fill(partial: Path) -> None:
         for stem, image in SETS[name]():
             image.info.clear()
             (partial / stem).parent.mkdir(exist_ok=True)
             image.save(partial / f"{stem}.png", compress_level=1)
-        partial.rename(target)
-    return target
+
+    return built(storage.cache() / "pictures" / name, fill)
 
 
 if __name__ == "__main__":

@@ -72,16 +72,15 @@ def sources():
 
 def folder():
     """JPEGs, as most of a real base's pictures are."""
-    target = storage.cache() / "pictures" / "stand-ins"
-    if not target.exists():
-        (partial := target.with_suffix(".partial")).mkdir(parents=True, exist_ok=True)
+
+    def fill(partial):
         for caption, paths in sources().items():
             for number, path in enumerate(paths):
                 image = ImageOps.cover(pictures.on_white(path), (SHORT_SIDE, SHORT_SIDE))
                 size = [SHORT_SIDE if side < LONG_SIDE else LONG_SIDE for side in image.size]
                 ImageOps.fit(image, size).save(partial / f"{caption}-{number}.jpg", quality=80)
-        partial.rename(target)
-    return target
+
+    return pictures.built(storage.cache() / "pictures" / "stand-ins", fill)
 
 
 def examples(model):
