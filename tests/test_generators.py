@@ -227,6 +227,15 @@ def test_folders_that_peft_writes(config, folders):
     assert_loads_as(model, "adapter", folders["sd1"], before)
 
 
+@pytest.mark.parametrize("prefix", ["lycoris_", "lycoris__"])
+def test_files_that_lycoris_names_by_itself(prefix, folders):
+    model = load(folders["flux"])
+    layers = [(n, m) for n, m in model.denoiser.named_modules() if isinstance(m, nn.Linear)]
+    before, named = output(model), [(prefix + layer_names.flat(n), m) for n, m in layers]
+    save(lycoris(named, LokrModule, full_matrix=True))
+    assert_loads_as(model, FILE, folders["flux"], before)
+
+
 def plain_lora(name=TO_Q, inputs=16, value=1.0):
     down, up = torch.ones(2, inputs), torch.full((16, 2), value).cumsum(0)
     return {f"{name}.lora_down.weight": down.cumsum(1), f"{name}.lora_up.weight": up}

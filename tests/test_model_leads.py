@@ -101,6 +101,7 @@ def test_a_model_older_than_the_first_protected_picture(protected, older, capsys
         ({"a.lora_down.weight": (4, 8, 1, 1)}, "LoRA", None),
         ({f"{TAKES_TEXT}.hada_w1_a": (8, 4), f"{TAKES_TEXT}.hada_w1_b": (4, 1024)}, "LoHa", "sd2"),
         ({"lora_unet_double_blocks_0_img_attn_qkv.lokr_w1": (2, 2)}, "LoKr", "flux"),
+        ({"lycoris_up_blocks_0_attentions_0_transformer_blocks_5.lokr_w1": (2,)}, "LoKr", "sdxl"),
         ({"a.lora_down.weight": (4, 8), "a.dora_scale": (8, 1)}, "DoRA", None),
         (
             {"model.input_blocks.0.0.weight": (1,), "attn2.to_k.weight": (1, 768)},

@@ -66,6 +66,8 @@ class Header:
             return "flux"
         if self.has(r"^(lora_te2_|text_encoder_2\.)|label[._]emb|add[._]embedding"):
             return "sdxl"
+        if self.has(r"(down|up|input|output)[._]blocks.+transformer[._]blocks[._][1-9]"):
+            return "sdxl"  # the others have one block in each place
         takes_text = re.compile(rf"attn2.*to_k.({LOW_RANK_DOWN}|hada_w1_b|weight)")
         widths = (s[1] for name, s in self.shapes.items() if takes_text.search(name) and s[1:])
         return TEXT_WIDTHS.get(next(widths, 0))

@@ -17,7 +17,7 @@ PREFIXES = {
     "text_encoder": ("lora_te_", "lora_te1_", "text_encoder_"),
     "text_encoder_2": ("lora_te2_", "lora_te3_", "text_encoder_2_"),
 }
-DENOISER_PREFIXES = ("", "lycoris_", "diffusion_model_", "base_model_model_")
+DENOISER_PREFIXES = ("", "lycoris_", "lycoris__", "diffusion_model_", "base_model_model_")
 """Those that name no network, and so mean the denoiser."""
 LAYERS = (nn.Linear, nn.Conv2d, nn.LayerNorm, nn.GroupNorm, nn.Embedding)
 
