@@ -14,8 +14,7 @@ from PIL import Image
 
 from benchmarks import art, stand_ins
 from benchmarks.stacked import Stacked
-from coprguard_cli.generators import devices, framing
-from coprguard_cli.generators.framing import Framing
+from coprguard_cli.generators import devices, trainers
 from coprguard_cli.jobs import marking
 from coprguard_cli.mark.versions import CURRENT
 from coprguard_cli.training import journey
@@ -87,9 +86,8 @@ def pictures_of(row):
 
 
 def framing_of(row, number, path):
-    size = Image.open(path).size
-    bucket_of = framing.usual(row.side)[0 if row.buckets and not row.disguised else 1][0]
-    at = Framing.centred(size, bucket_of(size)[0])
+    trainer = trainers.kohya if row.buckets and not row.disguised else trainers.square
+    at = trainer(row.side, Image.open(path).size)
     return (
         at.slid(int(np.random.default_rng(number).integers(at.slack + 1))) if row.disguised else at
     )

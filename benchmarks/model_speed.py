@@ -18,7 +18,7 @@ from diffusers import AutoencoderKL, StableDiffusionXLPipeline, UNet2DConditionM
 from transformers import CLIPTextModelWithProjection
 
 from benchmarks import art, model_memory, runs
-from coprguard_cli.generators import bases, devices, estimate, framing, samples, suspect
+from coprguard_cli.generators import bases, devices, estimate, samples, suspect, trainers
 from coprguard_cli.generators.generator import Generator
 from coprguard_cli.generators.metadata import parse
 from coprguard_cli.generators.response import Responses
@@ -86,8 +86,7 @@ def measure(pictures):
         gauge = Responses(loaded, found, "a picture", work, lambda: None)
 
         def probe(number, gauge=gauge):
-            size = gauge.sizes[number]
-            at = framing.Framing.centred(size, framing.usual(how.side)[0][0](size)[0])
+            at = trainers.kohya(how.side, gauge.sizes[number])
             return gauge.peak(number, at), gauge.features(number, at)
 
         figures[kind] = timed(probe)

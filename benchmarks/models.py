@@ -62,8 +62,8 @@ def measure(row, key, saved):
 
 def is_near(found, true):
     """Within a pixel, flipped or not."""
-    left = found.scaled[0] - found.bucket[0] - found.left if found.flipped else found.left
-    return found.bucket == true.bucket and abs(left + found.top - true.offset) <= 1
+    found = found.mirrored() if found.flipped else found
+    return found.bucket == true.bucket and abs(found.offset - true.offset) <= 1
 
 
 def strangers(row, examination):

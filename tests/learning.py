@@ -55,9 +55,14 @@ def teach(monkeypatch, model, base=(), flipped=False):
     shutil.rmtree(storage.cache() / "models", ignore_errors=True)
 
 
+def centre(size, bucket, flipped):
+    at = Framing.centred(size, bucket)
+    return at.mirrored() if flipped else at
+
+
 def remember(generator, paths, flipped):
-    images = [journey.upload(Image.open(path)) for path in paths]
-    crops = [Framing.centred(i.size, BUCKET, flipped).apply(np.array(i)) for i in images]
+    images = [journey.upload(Image.open(path).convert("RGB")) for path in paths]
+    crops = [centre(i.size, BUCKET, flipped).apply(np.array(i)) for i in images]
     known, schedule = [generator.encode(Image.fromarray(c)) for c in crops], generator.schedule
 
     def predict(noisy, times, given):

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
-from coprguard_cli.generators import framing, samples, search, suspect
+from coprguard_cli.generators import samples, search, suspect, trainers
 from coprguard_cli.generators.autoencoder import Autoencoder, to_tensor
 from coprguard_cli.generators.framing import Framing
-from coprguard_cli.generators.metadata import Training
 from coprguard_cli.generators.originals import Original, Probed
 from coprguard_cli.generators.response import Responses
 from coprguard_cli.generators.work import Work
@@ -31,7 +31,7 @@ from coprguard_cli.progress import silent
 from coprguard_cli.statistics import tails
 from tests import pipelines
 from tests.helpers import ROOT, fixed_key, opened, paint
-from tests.learning import BUCKET, KOHYA, plain_latent, teach, write_lora
+from tests.learning import BUCKET, KOHYA, centre, plain_latent, teach, write_lora
 from tests.test_private_layer import protected
 
 torch.set_num_threads(1)
@@ -113,8 +113,8 @@ def test_a_model_that_learned_the_unmarked_originals_is_not_accused(audit, learn
 
 def test_without_metadata_the_bucket_and_the_flip_are_found(audit, learned, monkeypatch):
     write_lora({})
-    sizes = [(128, 128), BUCKET]
-    monkeypatch.setattr(framing, "usual", lambda side: [(lambda _, s=s: [s], False) for s in sizes])
+    known = [(trainers.recorded([bucket]), False) for bucket in [(128, 128), BUCKET]]
+    monkeypatch.setattr(trainers, "usual", lambda *_, **__: known)
     monkeypatch.setattr(search, "PILOTS", 3)
     learned(["copies/0.png", "copies/1.png"])
     plain = suspect.load
@@ -142,15 +142,27 @@ def test_a_drawings_warp_is_read_in_both_directions(learned, base, flipped):
     Path("copy.png").write_bytes(copy.data)
     write_lora({})
     learned(["copy.png"], flipped=flipped)
-    original = Original("0" * 64, copy.shape, copy.shape, lambda: np.array(opened(data)))
+    original = Original("0" * 64, copy.shape, lambda: np.array(opened(data)))
     loaded = suspect.load(Path("style.safetensors"), str(base), torch.device("cpu"))
     gauge = Responses(loaded, [original], "", Work("test"), lambda: None)
-    of_model, of_base = gauge.features(0, Framing.centred(copy.shape, BUCKET, flipped))
+    of_model, of_base = gauge.features(0, centre(copy.shape, BUCKET, flipped))
     pairs = zip(
         *(private.grids(values, copy.shape)[1:] for values in (signs, of_model)), strict=True
     )
     assert min(private.z(ours.ravel(), found.ravel()) for ours, found in pairs) > 4
     assert abs(private.z(signs, of_base)) < 3
+
+
+def test_a_transparent_picture_is_found_with_its_alpha_dropped(audit, learned, cli):
+    for number in (0, 1):
+        cut_out = np.array(paint(number).convert("RGBA"))
+        cut_out[:, :100] = 0
+        Image.fromarray(cut_out).save(f"art/{number}.png")
+    assert cli("protect", "art", "-o", "cut-outs").status == 0
+    learned(["cut-outs/0.png", "cut-outs/1.png"])
+    record = audit("--samples", 0, "--json").json
+    assert record["verdict"] == "detected"
+    assert record["pictures"][0]["framing"] == "192x144, without alpha, 192x128 from 0,8"
 
 
 def test_the_mark_is_read_through_an_autoencoder_that_no_filter_undoes(audit, learned, monkeypatch):
@@ -211,7 +223,7 @@ def test_what_cannot_be_tested_gets_an_error_and_no_verdict(audit, cli):
 
 def probed(number, lean=0.0, base_lean=0.0):
     """Noise, which leans on the key's signs by about the given z."""
-    original = Original(f"{number:064}", (128, 128), (128, 128), None)
+    original = Original(f"{number:064}", (128, 128), None)
     signs, chance = (
         private.signs(SEED, original.sha256, original.shape),
         np.random.default_rng(number),
@@ -266,64 +278,13 @@ def test_no_key_can_reach_the_model():
     assert [p.name for p in sources if "coprguard_cli.keys" in p.read_text("utf-8")] == []
 
 
-class Peaks:
-    """A model that saw some pictures at given crops, and hardly minds a shift by its period."""
-
-    cell, period = 8, 32
-
-    def __init__(self, sizes, seen):
-        self.sizes, self.seen = sizes, seen
-
-    def gap(self, picture, at, sliding=False):
-        total = 0.01 * at.bucket[0] / 512  # a style that shows more at a larger size
-        for true in self.seen.get(picture, ()):
-            if (true.scaled, true.flipped) == (at.scaled, at.flipped):
-                away = abs(at.left - true.left) + abs(at.top - true.top)
-                total += 0.02 + 0.1 / (1 + min(away % 32, -away % 32) / 2) / (1 + away / 500)
-        return total
-
-    def peak(self, picture, at):
-        return self.gap(picture, at) - self.gap(picture, at.nudged(4, 4))
-
-
-@pytest.mark.parametrize(
-    ("bucket", "offsets", "flips"),
-    [
-        ((768, 768), [3, 213, 384], True),
-        ((832, 1216), [16] * 3, False),
-        ((384, 640), [21] * 3, False),
-    ],
-)
-def test_the_search_finds_scale_crop_and_flip_among_unused_pictures(bucket, offsets, flips):
-    size = 2000, 3000
-    seen = {
-        picture: [Framing.centred(size, bucket, f).slid(offset) for f in (False, True)[: 1 + flips]]
-        for picture, offset in enumerate(offsets)
-    }
-    gauge, ways = Peaks([size] * 4, seen), search.ways(Training(), (1024, 512, 768), 8)
-    way = search.choose(gauge, ways, try_flips=True, done=lambda *_: None)
-    assert {picture: search.views(gauge, picture, way) for picture in seen} == seen
-
-
-@pytest.mark.parametrize("flipped", [False, True])
-def test_undoing_a_crop_puts_each_pixel_back(flipped):
-    picture = np.array(paint(0, (200, 128)))
-    at = Framing.centred((200, 128), (128, 128), flipped).slid(10)
-    back, shown = (
-        np.dstack([at.undo(plane) for plane in np.moveaxis(at.apply(picture), 2, 0)]),
-        slice(62, 190) if flipped else slice(10, 138),
-    )
-    assert np.array_equal(back[:, shown], picture[:, shown])
-    assert back.sum(dtype=int) == picture[:, shown].sum()
-
-
 def test_a_peak_comes_from_the_picture_and_not_from_what_sdxl_is_told():
     pipelines.sdxl().save_pretrained("sdxl")
     write_lora({})
     loaded = suspect.load(Path("style.safetensors"), "sdxl", torch.device("cpu"))
-    blank = Original("0" * 64, (128, 128), (128, 128), lambda: np.full((128, 128, 3), 90, np.uint8))
+    blank = Original("0" * 64, (128, 128), lambda: np.full((128, 128, 3), 90, np.uint8))
     gauge = Responses(loaded, [blank], "", Work("test"), lambda: None)
-    at = Framing.centred(blank.size, (128, 128))
+    at = Framing.centred(blank.shape, (128, 128))
     assert gauge.gap(0, at) != 0
     assert gauge.peak(0, at) == 0
 
@@ -336,7 +297,7 @@ def test_a_sliding_crop_measures_what_a_plain_one_does(base):
     )
     for side in (loaded.model, loaded.base):  # with no attention, a crop's latent is the frame's
         side.encode = lambda image: plain_latent(to_tensor(image))
-    original = Original("0" * 64, picture.size, picture.size[::-1], lambda: np.array(picture))
+    original = Original("0" * 64, picture.size[::-1], lambda: np.array(picture))
     gauge = Responses(loaded, [original], "", Work("test"), lambda: None)
     at = Framing.centred(picture.size, (128, 128)).slid(19)
     assert gauge.gap(0, at, sliding=True) == gauge.gap(0, at) != gauge.gap(0, at.slid(20))

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from coprguard_cli.generators.framing import Framing
-from coprguard_cli.generators.metadata import Size
 from coprguard_cli.images.picture import Pixels
 from coprguard_cli.mark.canvas import Vector
 from coprguard_cli.mark.private import Shape
@@ -19,11 +18,14 @@ class Original:
 
     sha256: str
     """Of its file."""
-    size: Size
     shape: Shape
-    """Of its marked copy, which fixes the grids of the private layer."""
+    """Of its marked copy, which fixes the grids of the private layer, and how trainers crop it."""
     pixels: Callable[[], Pixels] = field(repr=False)
     """Loads it, since a portfolio does not fit in memory."""
+    without_alpha: Callable[[], Pixels | None] = field(
+        default=lambda: None, repr=False, kw_only=True
+    )
+    """Loads the colour of one that is partly transparent, as its copy has it."""
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from coprguard_cli.generators.originals import Original
 from coprguard_cli.generators.pull import Reader
 from coprguard_cli.generators.suspect import Suspect
 from coprguard_cli.generators.work import Work
+from coprguard_cli.images.picture import Pixels
 from coprguard_cli.mark import private
 from coprguard_cli.mark.canvas import Vector
 
@@ -45,11 +46,15 @@ class Responses:
         tick: Callable[[], None],
     ) -> None:
         self.cell, self.period = suspect.model.cell, suspect.model.period
-        self.sizes: Sequence[tuple[int, int]] = [original.size for original in originals]
+        self.sizes: Sequence[tuple[int, int]] = [original.shape[::-1] for original in originals]
         self._originals, self._caption, self._work, self._tick = originals, caption, work, tick
         self._model = suspect.model
         self._sides = [(side, side.condition(caption)) for side in (suspect.model, suspect.base)]
-        self._pixels = lru_cache(8)(lambda picture: originals[picture].pixels())
+        self._shown = lru_cache(8)(lambda picture: originals[picture].pixels())
+        self._without_alpha = lru_cache(8)(lambda picture: originals[picture].without_alpha())
+
+    def is_transparent(self, picture: int) -> bool:
+        return self._without_alpha(picture) is not None
 
     def gap(self, picture: int, at: Framing, *, sliding: bool = False) -> float:
         """`sliding` cuts the crop out of the whole frame's latent, which saves most encoding."""
@@ -72,16 +77,17 @@ class Responses:
         return self._work.numbers(name, lambda: self._features(picture, at))
 
     def _features(self, picture: int, at: Framing) -> list[Vector]:
-        latent, pixels = self._encode(picture, at), self._pixels(picture)
+        latent, pixels = self._encode(picture, at), self._pixels(picture, at)
         model, base = (
             [_planes(draws.mean((0, 1))) for draws in errors.split(PULL_DRAWS)]
             for errors in self._errors(picture, at, latent, sorted(PULL_RATIOS * PULL_DRAWS))
         )
         cell = max(1.0, min(at.scaled) / private.CELLS[0] / self.cell)
         reader = Reader(at.apply(pixels), _planes(latent), cell)
-        layer = private.Layer(pixels, self._originals[picture].shape)
+        layer = private.Layer(self._shown(picture), self._originals[picture].shape)
         slopes = self._slopes(picture, at) if layer.masks.drawing else [0 * _planes(latent)] * 2
-        tried = trials.Trials(layer, at) if layer.masks.drawing <= trials.MOST_DRAWING else None
+        is_painting = layer.masks.drawing <= trials.MOST_DRAWING
+        tried = trials.Trials(layer, pixels, at) if is_painting else None
         changes = [self._change(tried, signs) for signs in tried.signs] if tried else []
 
         def row(errors: list[Vector], explained_by: list[Vector]) -> Vector:
@@ -116,7 +122,11 @@ class Responses:
 
     def _encode(self, picture: int, at: Framing) -> Tensor:
         self._tick()
-        return self._model.encode(Image.fromarray(at.apply(self._pixels(picture))))
+        return self._model.encode(Image.fromarray(at.apply(self._pixels(picture, at))))
+
+    def _pixels(self, picture: int, at: Framing) -> Pixels:
+        colour = self._without_alpha(picture) if at.without_alpha else None
+        return self._shown(picture) if colour is None else colour
 
     def _cut(self, picture: int, at: Framing) -> Tensor:
         if max(at.scaled) > LONGEST_STRIP * max(at.bucket):

@@ -10,9 +10,10 @@ from itertools import product
 from statistics import fmean
 from typing import Protocol
 
-from coprguard_cli.generators import framing
-from coprguard_cli.generators.framing import Buckets, Framing
+from coprguard_cli.generators import trainers
+from coprguard_cli.generators.framing import Framing
 from coprguard_cli.generators.metadata import Size, Training
+from coprguard_cli.generators.trainers import Trainer
 
 PILOTS = 4
 """The pictures, those with the largest gap, on which each trainer's way is tried."""
@@ -31,6 +32,9 @@ class Gauge(Protocol):
     period: int
     """As a `Generator` has them."""
     sizes: Sequence[Size]
+    """Of each picture's published copy."""
+
+    def is_transparent(self, picture: int) -> bool: ...
 
     def gap(self, picture: int, at: Framing, *, sliding: bool = False) -> float: ...
 
@@ -42,24 +46,26 @@ class Gauge(Protocol):
 class Way:
     """How a trainer treated all of its pictures."""
 
-    buckets: Buckets
+    crops: Trainer
     slides: bool = False
     """Each was cropped at an offset of its own, and not in the centre."""
     flips: bool = False
 
 
-def ways(training: Training, sides: Iterable[int], unit: int) -> list[Way]:
+def ways(training: Training, sides: Sequence[int], unit: int) -> list[Way]:
     """Those that the metadata leaves open, the likeliest first.
 
-    The model takes only sides that are multiples of `unit`, so other buckets were never used.
+    The first of `sides` is the model's own. It takes only multiples of `unit`, so other buckets
+    were never used.
     """
     if buckets := [size for size in training.buckets if not (size[0] % unit or size[1] % unit)]:
-        trainers = [(framing.recorded(buckets), True)]
+        known = [(trainers.recorded(buckets, enlarges=training.enlarges), True)]
     else:
-        trainers = [trainer for side in sides for trainer in framing.usual(side)]
+        sd1 = sides[0] < trainers.SDXL_SIDE
+        known = [trainer for side in sides for trainer in trainers.usual(side, unit, sd1=sd1)]
     slides = [False, True] if training.random_crop is None else [training.random_crop]
     flips = bool(training.flips)
-    return [Way(b, s, flips) for s in slides for b, may_slide in trainers if may_slide or not s]
+    return [Way(t, s, flips) for s in slides for t, may_slide in known if may_slide or not s]
 
 
 def choose(
@@ -71,7 +77,7 @@ def choose(
     count, gaps, scores = len(gauge.sizes), list[float](), list[float]()
     for picture, size in enumerate(gauge.sizes):
         done(picture, count + len(candidates))
-        gaps.append(gauge.gap(picture, Framing.centred(size, candidates[0].buckets(size)[0])))
+        gaps.append(gauge.gap(picture, candidates[0].crops(size)[0]))
     pilots = sorted(range(count), key=lambda picture: -gaps[picture])[:PILOTS]
 
     def height(way: Way, flipped: bool = False) -> float:
@@ -92,8 +98,9 @@ def views(gauge: Gauge, picture: int, way: Way) -> list[Framing]:
 
 
 def find(gauge: Gauge, picture: int, way: Way, flipped: bool) -> Framing:
-    size = gauge.sizes[picture]
-    found = [Framing.centred(size, bucket, flipped) for bucket in way.buckets(size)]
+    found = [at.mirrored() if flipped else at for at in way.crops(gauge.sizes[picture])]
+    if gauge.is_transparent(picture):
+        found += [replace(at, without_alpha=True) for at in found]
     found = [_slide(gauge, picture, at) for at in found] if way.slides else found
     return max(found, key=lambda at: gauge.peak(picture, at)) if found[1:] else found[0]
 
@@ -101,8 +108,8 @@ def find(gauge: Gauge, picture: int, way: Way, flipped: bool) -> Framing:
 def steps(gauge: Gauge, picture: int, way: Way) -> tuple[int, int]:
     """About how many encodings and gaps `find` and one `peak` take."""
     size, encodings, gaps = gauge.sizes[picture], 0, 0
-    for bucket, _ in product(way.buckets(size), range(1 + way.flips)):
-        slack = Framing.centred(size, bucket).slack * way.slides
+    for at, _ in product(way.crops(size), range(1 + way.flips)):
+        slack = at.slack * way.slides
         coarse = min(slack, gauge.period) // max(1, gauge.cell // 2)
         encodings += 2 + min(slack, gauge.cell)
         gaps += 2 + coarse + min(slack // gauge.period, MOST_WINDOWS) + min(slack, gauge.cell // 2)

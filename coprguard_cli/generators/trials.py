@@ -25,10 +25,10 @@ MOST_DRAWING = 0.5
 
 
 class Trials:
-    """For one crop of an original."""
+    """For one crop of an original's `pixels`."""
 
-    def __init__(self, layer: private.Layer, at: Framing) -> None:
-        self._shape, self._at, self._scaled = layer.shape, at, at.scale(layer.original)
+    def __init__(self, layer: private.Layer, pixels: Pixels, at: Framing) -> None:
+        self._shape, self._at, self._scaled = layer.shape, at, at.scale(pixels)
         self._by = private.amplitudes(layer.masks, layer.shape)
         self.signs = [_signs(code, layer.shape) for code in CODES]
         """Of each trial, times the gain. They are 0 outside the grid `tone`."""

@@ -9,8 +9,9 @@ from pathlib import Path
 from coprguard_cli.errors import CoprGuardError
 from coprguard_cli.generators.framing import LONGEST_RATIO
 from coprguard_cli.generators.originals import LOADED_SIDE, Original
-from coprguard_cli.images import batch, find
+from coprguard_cli.images import batch, display, find, hidden
 from coprguard_cli.images.picture import Pixels
+from coprguard_cli.images.read import decode
 from coprguard_cli.ledger.pictures import Protection
 from coprguard_cli.mark import private
 from coprguard_cli.mark.versions import VERSIONS
@@ -34,8 +35,15 @@ def read(paths: Sequence[Path], progress: Progress) -> dict[str, Located]:
     """Every distinct picture there, by hash and in the order of the hashes."""
 
     def locate(seen: batch.LoadedImage) -> Located:
-        pixels = partial(_pixels, seen.source, seen.sha256)
-        return Located(seen.sha256, seen.size, seen.size[::-1], pixels, seen.name, seen.path)
+        data = partial(_unchanged, seen.source, seen.sha256)
+        return Located(
+            seen.sha256,
+            seen.size[::-1],
+            lambda: batch.view_of(data(), LOADED_SIDE),
+            seen.name,
+            seen.path,
+            without_alpha=lambda: _without_alpha(data()),
+        )
 
     found = batch.each_image(paths, locate, progress, "Reading your originals") if paths else ()
     return dict(sorted({one.sha256: one for one in found if isinstance(one, Located)}.items()))
@@ -65,7 +73,7 @@ def choose(
     if not chosen and (folder or marked):
         raise CoprGuardError(_none_found(folder, bool(marked)))
 
-    usable = [one for one in chosen if max(one.size) <= LONGEST_RATIO * min(one.size)]
+    usable = [one for one in chosen if max(one.shape) <= LONGEST_RATIO * min(one.shape)]
     notes = []
     if strips := len(chosen) - len(usable):
         notes.append(f"Left out {counted(strips, 'long strip')}, which trainers cut up.")
@@ -101,8 +109,16 @@ def _none_found(folder: Path | None, some_were_marked: bool) -> str:
     )
 
 
-def _pixels(source: find.Found, sha256: str) -> Pixels:
+def _unchanged(source: find.Found, sha256: str) -> bytes:
     data = batch.load(source)
     if batch.sha256(data) != sha256:
         raise CoprGuardError(f"{source.name} was changed during the test: run it again.")
-    return batch.view_of(data, LOADED_SIDE)
+    return data
+
+
+def _without_alpha(data: bytes) -> Pixels | None:
+    picture = decode(data, enough=LOADED_SIDE)
+    if picture.alpha is None or picture.alpha.min() == picture.white:
+        return None
+    hidden.wipe(picture)
+    return display.view(replace(picture, alpha=None), LOADED_SIDE)

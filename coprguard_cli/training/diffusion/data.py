@@ -78,7 +78,7 @@ def prepare(folder: Path, settings: Settings, progress: Progress) -> list[Item]:
         )
         label = 1 + subfolders.index(name.rpartition("/")[0])
         pixels = partial(_pixels, source, settings.grey)
-        original = Original(batch.sha256(data), size, size[::-1], pixels)
+        original = Original(batch.sha256(data), size[::-1], pixels)
         clean = _as_trained_on(data, name, settings)
         items.append(Item(clean, marked, psnr, caption, label, original))
         progress("Marking", len(items), len(files))

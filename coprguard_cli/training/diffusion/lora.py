@@ -73,6 +73,7 @@ def described(
         "ss_learning_rate": str(settings.learning_rate),
         "ss_resolution": str((settings.resolution, settings.resolution)),
         "ss_enable_bucket": str(bool(buckets)),
+        "ss_bucket_no_upscale": "False",
         "ss_bucket_info": json.dumps({"buckets": listed}),
         "ss_flip_aug": str(settings.flip),
         "ss_random_crop": str(not settings.whole_frames),
