@@ -10,7 +10,7 @@ from coprguard_cli.generators.framing import Framing
 from coprguard_cli.generators.generator import Generator
 from coprguard_cli.generators.metadata import Training
 from coprguard_cli.generators.originals import Original, Probed
-from coprguard_cli.generators.response import PULL_DRAWS, PULL_RATIOS, SLOPE_NUDGES, Responses
+from coprguard_cli.generators.response import MOVES_PX, PULL_DRAWS, PULL_RATIOS, Responses
 from coprguard_cli.generators.suspect import Suspect
 from coprguard_cli.generators.work import Work
 from coprguard_cli.progress import Progress
@@ -84,7 +84,7 @@ class Probe:
                 steps.sum(0) + steps.max(0) * self._try_flips
             )
         passes, views = len(PULL_RATIOS) * PULL_DRAWS, 1 + self._ways[0].flips
-        pairs = len(SLOPE_NUDGES), len(trials.CODES)
+        pairs = 2 * len(MOVES_PX), len(trials.CODES)
         drawing, painting = np.array([[2 * number, passes] for number in pairs]) * views
         least = choosing + count * (steps.min(0) + drawing)
         most = choosing + count * (steps.max(0) + painting) * (1 + self._try_flips)

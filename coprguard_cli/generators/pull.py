@@ -2,7 +2,7 @@
 
 An autoencoder answers small changes chaotically, so its gradient says next to nothing about them.
 Brightness is read through a filter that is fitted to the picture, and along the latents of trial
-marks; movement against the latents of the picture moved by whole pixels. Planes are (height, width,
+marks; movement along the latents of the picture moved a little. Planes are (height, width,
 channels). No key is involved.
 """
 
@@ -31,7 +31,6 @@ class Reader:
     def __init__(self, crop: Pixels, latent: Vector, cell: float) -> None:
         self._crop, self._cell = crop, cell
         self._latent = self._detail(latent)
-        self._whitening = _whitening(self._latent)
 
     def pull(self, error: Vector, explained_by: list[Vector]) -> Vector:
         """The error, less all that a filter of the latent and of other errors predicts.
@@ -59,17 +58,13 @@ class Reader:
         plane = evidence.reshape(height, width, parts, parts).swapaxes(1, 2).reshape(fine.shape)
         return resized(plane, luma.shape[::-1])
 
-    def moved(self, pull: Vector, slope: Vector) -> Vector:
-        """The same for a move by one pixel, which changes the latent by `slope`."""
-        evidence = self._detail(slope) @ self._whitening * (white := pull @ self._whitening)
-        return resized((evidence / self._rms(white) ** 2).sum(2), self._crop.shape[1::-1])
-
-    def along(self, pull: Vector, changes: list[Vector]) -> list[Plane]:
-        """For each change of the latent, how far the pull goes its way around each latent value."""
+    def along(self, pull: Vector, changes: list[Vector], spread: float = SPREAD) -> list[Plane]:
+        """For each change of the latent, how far the pull goes its way all over the crop."""
         whitening = _whitening(pull)
         white = pull @ whitening
         weighted = self._detail(white / self._rms(white) ** 2 @ whitening.T)
-        return [blurred((weighted * change).sum(2), SPREAD) for change in changes]
+        agreements = (blurred((weighted * change).sum(2), spread) for change in changes)
+        return [resized(plane, self._crop.shape[1::-1]) for plane in agreements]
 
     def _detail(self, planes: Vector) -> Vector:
         return planes - blurred(planes, DETAIL_CELLS * self._cell)

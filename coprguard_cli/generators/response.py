@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image
@@ -28,8 +29,11 @@ from coprguard_cli.mark.canvas import Vector
 GAP_RATIOS = (0.35,)
 PULL_RATIOS, PULL_DRAWS = (0.2, 0.35, 0.6), 2
 """Noise over picture: about Stable Diffusion's timesteps 40, 100 and 210. And the draws at each."""
-SLOPE_NUDGES = (1, 0), (0, 1)
-"""A drawing is also encoded this many pixels across and down, and as far the other way."""
+MOVES_PX = 0.35, 1.0
+"""A drawing is also encoded this far across and down, both ways. A move about as small as the
+mark's stirs the autoencoder as the mark does, and a whole pixel stands out more from the chaos."""
+WARP_SPREAD_CELLS = 0.375
+"""How far one sign of the warp reaches beyond its cell: a sigma, in such cells."""
 LONGEST_STRIP = 2
 """In crops. A longer frame is not encoded whole."""
 
@@ -82,19 +86,22 @@ class Responses:
             [_planes(draws.mean((0, 1))) for draws in errors.split(PULL_DRAWS)]
             for errors in self._errors(picture, at, latent, sorted(PULL_RATIOS * PULL_DRAWS))
         )
-        cell = max(1.0, min(at.scaled) / private.CELLS[0] / self.cell)
-        reader = Reader(at.apply(pixels), _planes(latent), cell)
+        tone_cell, warp_cell, _ = (min(at.scaled) / cells / self.cell for cells in private.CELLS)
+        reader = Reader(at.apply(pixels), _planes(latent), max(1.0, tone_cell))
         layer = private.Layer(self._shown(picture), self._originals[picture].shape)
-        slopes = self._slopes(picture, at) if layer.masks.drawing else [0 * _planes(latent)] * 2
+        slopes = [0 * _planes(latent)] * 2
+        if layer.masks.drawing:
+            slopes = [self._slope(pixels, at, axis) for axis in np.eye(2, dtype=np.float32)]
         is_painting = layer.masks.drawing <= trials.MOST_DRAWING
         tried = trials.Trials(layer, pixels, at) if is_painting else None
-        changes = [self._change(tried, signs) for signs in tried.signs] if tried else []
+        changes = [self._difference(*pair) for pair in tried.pairs()] if tried else []
 
         def row(errors: list[Vector], explained_by: list[Vector]) -> Vector:
             pull = reader.pull(
                 np.tensordot(np.array(PULL_RATIOS, np.float32) ** -0.5, errors, 1), explained_by
             )
-            planes = [reader.brighter(pull), *(reader.moved(pull, slope) for slope in slopes)]
+            moved = reader.along(pull, slopes, WARP_SPREAD_CELLS * warp_cell)
+            planes = [reader.brighter(pull), *moved]
             found = _unit(layer.model_features(*map(at.undo, planes)))
             if tried:  # they read a faint memory better, and the filter a strong one
                 found += _unit(tried.features(reader.along(pull, changes)))
@@ -102,19 +109,18 @@ class Responses:
 
         return [row(model, base), row(base, [])]
 
-    def _change(self, tried: trials.Trials, signs: Vector) -> Vector:
-        """The latent of a trial mark, less that of its opposite."""
-        self._tick()
-        crops = (Image.fromarray(tried.crop(way * signs)) for way in (1, -1))
-        return _planes(self._model.difference(*crops))
+    def _slope(self, pixels: Pixels, at: Framing, axis: Vector) -> Vector:
+        """The latent's change for each pixel that the original is read further along an axis."""
+        slopes = []
+        for distance in MOVES_PX:
+            move = axis * distance * len(pixels) / at.scaled[1]
+            crops = (at.apply(_moved(pixels, way * move)) for way in (1, -1))
+            slopes.append(self._difference(*crops) / (2 * distance))
+        return np.asarray(np.mean(slopes, 0))
 
-    def _slopes(self, picture: int, at: Framing) -> list[Vector]:
-        """The latent's change for each pixel that the original is read further across, and down."""
-        across, down = (
-            self._encode(picture, at.nudged(x, y)) - self._encode(picture, at.nudged(-x, -y))
-            for x, y in SLOPE_NUDGES
-        )
-        return [_planes(across / (-2 if at.flipped else 2)), _planes(down / 2)]
+    def _difference(self, first: Pixels, second: Pixels) -> Vector:
+        self._tick()
+        return _planes(self._model.difference(Image.fromarray(first), Image.fromarray(second)))
 
     def _name(self, kind: str, picture: int, *details: object) -> tuple[object, ...]:
         original = self._originals[picture]
@@ -173,6 +179,12 @@ def _guess(
     if not output.isfinite().all():
         raise CoprGuardError("The model gives no numbers on this device: try --device cpu.")
     return side.schedule.clean_guess(noisy, output, times)
+
+
+def _moved(pixels: Pixels, move: Vector) -> Pixels:
+    """Each pixel is taken from this far across and down."""
+    matrix = np.column_stack([np.eye(2), -move])
+    return cv2.warpAffine(pixels, matrix, pixels.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
 
 
 def _unit(values: Vector) -> Vector:

@@ -6,6 +6,7 @@ signs that are orthogonal among neighbours, and each copy is encoded. No key is 
 """
 
 import math
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
@@ -30,10 +31,14 @@ class Trials:
     def __init__(self, layer: private.Layer, pixels: Pixels, at: Framing) -> None:
         self._shape, self._at, self._scaled = layer.shape, at, at.scale(pixels)
         self._by = private.amplitudes(layer.masks, layer.shape)
-        self.signs = [_signs(code, layer.shape) for code in CODES]
+        self._signs = [_signs(code, layer.shape) for code in CODES]
         """Of each trial, times the gain. They are 0 outside the grid `tone`."""
 
-    def crop(self, signs: Vector) -> Pixels:
+    def pairs(self) -> Iterator[tuple[Pixels, Pixels]]:
+        """The crop with each trial mark, and with its opposite."""
+        return ((self._crop(signs), self._crop(-signs)) for signs in self._signs)
+
+    def _crop(self, signs: Vector) -> Pixels:
         """What the trainer would have seen of a copy with these signs."""
         by, copy = self._by, Picture(self._scaled.copy(), None, "PNG")
         tone = private.patterns(signs, self._shape, by.grain.shape[::-1])[0]
@@ -43,10 +48,10 @@ class Trials:
 
     def features(self, evidence: list[Plane]) -> Vector:
         """A number for each sign, from a plane over the crop for each trial."""
-        features = np.zeros_like(self.signs[0])
+        features = np.zeros_like(self._signs[0])
         total = private.grids(features, self._shape)[0]
-        for signs, plane in zip(self.signs, evidence, strict=True):
-            whole = self._at.undo(resized(plane, self._at.bucket))
+        for signs, plane in zip(self._signs, evidence, strict=True):
+            whole = self._at.undo(plane)
             total += resized(whole, total.shape[::-1]) * private.grids(signs, self._shape)[0]
         return features
 
