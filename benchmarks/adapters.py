@@ -49,6 +49,7 @@ class Row:
     learning_rate: float = 1e-3
     samples: int = 16
     strangers: int = 10_000
+    """Other keys that are tried on the first key's adapter."""
 
 
 SMALL = {"unused": 2, "views": 400, "batch": 1, "learning_rate": 2e-3, "samples": 4}
@@ -131,9 +132,9 @@ def train(row, saved):
         batch=row.batch,
         learning_rate=row.learning_rate,
     )
-    model = Stacked(
-        models.load(settings, 0, devices.choose()), len(saved), row.adapter, settings.rank
-    )
+    model = models.load(settings, 0, devices.choose())
+    lora.add(model, row.adapter, settings.rank)
+    model = Stacked(model, len(saved)) if saved[1:] else model
     captions, examples = [f"{TRIGGER}, {path.stem.partition('-')[2]}" for path in paths], []
     for copies, caption in zip(crops, captions, strict=True):
         views = [
@@ -143,4 +144,6 @@ def train(row, saved):
         examples.append(fit.Example(views, model.condition(caption)))
     stand_ins.train(model, examples, settings)
     buckets = sorted({copies[0].shape[1::-1] for copies in crops})
-    model.save(saved, {} if row.disguised else lora.described(settings, captions, buckets))
+    metadata = {} if row.disguised else lora.described(settings, captions, buckets)
+    for path, one in zip(saved, model.each() if saved[1:] else [model], strict=True):
+        lora.save(one, path, metadata)

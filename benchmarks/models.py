@@ -56,7 +56,7 @@ def measure(row, key, saved):
         },
         "crops_found": sum(map(is_near, (p.framing for p in parts["used"]), true, strict=False)),
         "fewest_pictures": min(lasting, default=None),
-        "strangers": strangers(row, examination),
+        "strangers": strangers(row, examination) if key == row.keys[0] else None,
     }
 
 
@@ -96,8 +96,7 @@ def table():
                     *(span([one[t]["z"] for one in keys], ".1f") for t in ("probe", "samples")),
                     f"{sum(one['verdict'] == 'detected' for one in keys)} of {len(keys)}",
                     span(fewest, "d") if fewest else "",
-                    span([one["strangers"]["suspicious"] for one in keys], "d"),
-                    sum(one["strangers"]["detected"] for one in keys),
+                    *((keys[0]["strangers"] or {}).get(v, "") for v in ("suspicious", "detected")),
                 ]
             )
     headings = ["Row", "Gap: used, unused", "Probe z", "Samples z", "Detected", "Fewest pictures"]

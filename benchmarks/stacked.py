@@ -12,7 +12,6 @@ from torch import nn
 
 from coprguard_cli.generators import devices
 from coprguard_cli.generators.generator import Generator
-from coprguard_cli.training.diffusion import lora
 
 
 class Stack(nn.Module):
@@ -31,8 +30,8 @@ class Stack(nn.Module):
 
 
 class Stacked(Generator):
-    def __init__(self, model, count, adapter, rank):
-        lora.add(model, adapter, rank)
+    def __init__(self, model, count):
+        """`model` has a new LoRA, on linear layers alone."""
         super().__init__(**vars(model))
         self._single, self._count, self._pairs = model, count, []
         self.denoiser = copy.deepcopy(model.denoiser)
@@ -51,9 +50,10 @@ class Stacked(Generator):
         outputs = super().predict(each, times.repeat(self._count), given, through)
         return torch.cat(outputs.chunk(self._count), 1)
 
-    def save(self, paths, metadata):
-        for number, path in enumerate(paths):
+    def each(self):
+        """The single model, with each adapter in turn."""
+        for number in range(self._count):
             for layer, stack in self._pairs:
                 layer.lora_A["default"].weight.data = stack.down[number].T
                 layer.lora_B["default"].weight.data = stack.up[number].T
-            lora.save(self._single, path, metadata)
+            yield self._single
