@@ -21,7 +21,7 @@ from coprguard_cli.training import journey
 from coprguard_cli.training.diffusion import data, fit, lora, models
 from coprguard_cli.training.diffusion.settings import Settings
 
-FOLDER, TRIGGER = Path("runs/models"), "zorvex"
+FOLDER, TRIGGER, DDPM = Path("runs/models"), "zorvex", "google/ddpm-cifar10-32"
 KEYS = tuple(range(6, 11))
 """Lower numbers were seen while the probe was tuned."""
 
@@ -58,6 +58,16 @@ ROWS = {
     "small-painting": Row("small", used=8, **SMALL),
     "small-cel": Row("small", "cel", used=4, **SMALL),
     "small-line": Row("small", "line", used=4, **SMALL),
+    "small-originals": Row("small", "cel", used=4, trained_on="originals", **SMALL),
+    "small-look-alikes": Row("small", "cel", used=4, trained_on="look-alikes", **SMALL),
+    "small-ddpm": Row(
+        DDPM,
+        used=4,
+        adapter="convolutions",
+        buckets=False,
+        side=64,
+        **SMALL | {"learning_rate": 1e-3},
+    ),
     **{
         f"{base}-{kind}": Row(base, kind, keys=KEYS)
         for base in ("unet", "flow")
@@ -68,7 +78,7 @@ ROWS = {
     "unet-30-of-200-probed": Row("unet", used=30, unused=170),
     "unet-originals": Row("unet", trained_on="originals"),
     "unet-look-alikes": Row("unet", trained_on="look-alikes"),
-    "ddpm": Row("google/ddpm-cifar10-32", adapter="attention", buckets=False, side=128),
+    "ddpm": Row(DDPM, adapter="attention", buckets=False, side=128),
 }
 
 

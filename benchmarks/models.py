@@ -3,8 +3,8 @@
 Usage: python -m benchmarks.models [ROW | ROW:KEY]...
        python -m benchmarks.models table
 
-With no name it does every row, and all but those on `small` need a graphics card. Several may run
-at once, and each takes up the bases and adapters that another has finished.
+With no name it does every row, and all but those named `small-` need a graphics card. Several may
+run at once, and each takes up the bases and adapters that another has finished.
 """
 
 import sys
