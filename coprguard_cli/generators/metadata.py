@@ -39,8 +39,8 @@ class Training:
     """The sizes to which pictures were scaled and cropped."""
     flips: bool | None = None
     random_crop: bool | None = None
-    enlarges: bool | None = None
-    """Whether a picture that is smaller than the resolution was scaled up to a bucket."""
+    no_upscale: bool | None = None
+    """Whether a picture that is smaller than the resolution was left at its size."""
     clip_skip: int | None = None
     """As kohya counts: 2 is the text encoder's last layer but one."""
     v_prediction: bool = False
@@ -73,7 +73,7 @@ def parse(metadata: dict[str, str]) -> Training:
         buckets=_buckets(metadata, datasets),
         flips=_switch(metadata, subsets, "flip_aug"),
         random_crop=_switch(metadata, subsets, "random_crop"),
-        enlarges={"True": False, "False": True}.get(metadata.get("ss_bucket_no_upscale", "")),
+        no_upscale=_switch(metadata, [], "bucket_no_upscale"),
         clip_skip={"2": 2, "3": 3}.get(metadata.get("ss_clip_skip", "")),
         v_prediction=metadata.get("modelspec.prediction_type") == "v",
     )

@@ -59,7 +59,7 @@ def ways(training: Training, sides: Sequence[int], unit: int) -> list[Way]:
     were never used.
     """
     if buckets := [size for size in training.buckets if not (size[0] % unit or size[1] % unit)]:
-        known = [(trainers.recorded(buckets, enlarges=training.enlarges), True)]
+        known = [(trainers.recorded(buckets, enlarges=training.no_upscale is False), True)]
     else:
         sd1 = sides[0] < trainers.SDXL_SIDE
         known = [trainer for side in sides for trainer in trainers.usual(side, unit, sd1=sd1)]

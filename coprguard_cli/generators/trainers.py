@@ -49,7 +49,7 @@ def usual(side: int, unit: int, *, sd1: bool = False) -> list[tuple[Trainer, boo
     return [(partial(_alone, trainer), slides) for trainer, slides in trainers]
 
 
-def recorded(buckets: Sequence[Size], *, enlarges: bool | None = None) -> Trainer:
+def recorded(buckets: Sequence[Size], *, enlarges: bool = False) -> Trainer:
     """For a file that lists its buckets. A picture goes to the nearest in shape, as a rule.
 
     Unless kohya `enlarges`, it trims a small picture to a bucket at whatever size it came in.

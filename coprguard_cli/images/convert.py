@@ -106,7 +106,7 @@ def _converted(picture: Picture, target: Format) -> Picture:
     colour, alpha, stated = picture.colour, picture.alpha, picture.space
     removed = set[Loss](picture.removed)
     if target == "JPEG" and alpha is not None:
-        if alpha.min() < picture.white:
+        if picture.is_transparent:
             removed.add("transparency")
         colour, alpha = display.over_paper(picture), None
 

@@ -15,7 +15,7 @@ VIEW_SIDE = 384
 def view(picture: Picture, side: int | None = VIEW_SIDE) -> Pixels:
     """8-bit RGB whose short side is at most `side`."""
     colour = picture.colour
-    if picture.alpha is not None and picture.alpha.min() < picture.white:
+    if picture.is_transparent:
         colour = over_paper(picture)
     colour = to_eight_bits(shrink(colour, side) if side else colour)
     if picture.channels == CMYK:

@@ -66,6 +66,11 @@ class Picture:
         return int(self.colour.shape[2])
 
     @property
+    def is_transparent(self) -> bool:
+        """Anywhere, and even in part."""
+        return self.alpha is not None and bool(self.alpha.min() < self.white)
+
+    @property
     def white(self) -> int:
         return int(np.iinfo(self.colour.dtype).max)
 

@@ -118,7 +118,7 @@ def _unchanged(source: find.Found, sha256: str) -> bytes:
 
 def _without_alpha(data: bytes) -> Pixels | None:
     picture = decode(data, enough=LOADED_SIDE)
-    if picture.alpha is None or picture.alpha.min() == picture.white:
+    if not picture.is_transparent:
         return None
     hidden.wipe(picture)
     return display.view(replace(picture, alpha=None), LOADED_SIDE)
